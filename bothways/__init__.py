@@ -1,0 +1,1 @@
+"""Bothways keeps content repositories in step."""
