@@ -1,0 +1,1 @@
+"""The agents, and the two hosts that run them."""

@@ -1,0 +1,1 @@
+"""Connectors: one per kind of system, registered under the `bothways.connectors` entry point."""

@@ -1,0 +1,215 @@
+"""The contract between the engine and a system.
+
+The engine asks for one node at a time, from many tasks at once; a connector may gather concurrent calls into one
+request. Failures are those of `bothways.errors`. What a connector can do shows in the classes it derives from:
+`Connector` reads, `Writable` writes, `Versioned` keeps histories, `Lockable` mirrors locks.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from bothways.nodes import Lock, Node, Permissions, Version
+
+Cursor = Mapping[str, Any]  # the connector's own; anything msgpack can hold, well under a megabyte
+Body = AsyncIterator[bytes]
+
+
+class SystemSettings(BaseModel):
+    """One entry under `systems:`, less its `type`. Secrets are `SecretStr`; descriptions become the reference."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Change(NamedTuple):
+    """The feed saying "look at this". It may repeat, and be older than what a read then shows."""
+
+    # A node's id, or the `watch` name of permissions that were edited.
+    id: str
+    # The node as the feed shows it, if it does. It may be partial and its permissions unread.
+    node: Node | None = None
+    gone: bool = False
+    permissions: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    changes: list[Change]
+    cursor: Cursor
+    # True when more is waiting, so the next poll should follow at once.
+    more: bool = False
+    # Set when the feed has forgotten part of what happened since the cursor: why a full comparison is needed.
+    gap: str | None = None
+    # True when the system has lost changes that we had seen, as after a restore from backup.
+    rewound: bool = False
+
+
+class Finding(NamedTuple):
+    """One line of `bothways check`."""
+
+    ok: bool
+    subject: str
+    detail: str = ""
+
+
+class Connector(ABC):
+    Settings: ClassVar[type[SystemSettings]]
+
+    def __init__(self, name: str, clock: Callable[[], float] = time.time) -> None:
+        """Subclasses take `(name, settings, clock)`, and do no I/O until first asked."""
+        self.name = name
+        self.clock = clock
+
+    @property
+    def resting(self) -> bool:
+        """True for a short while after an outage was seen: calls then raise Unavailable without trying."""
+        return False
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def check(self, writing: bool) -> list[Finding]:
+        """Test the login, the feed and what writing needs, changing nothing. Each fault says how to mend it."""
+
+    @abstractmethod
+    async def identity(self) -> str:
+        """Tells this repository from any other that may appear at its address. Asks the server each time."""
+
+    @abstractmethod
+    async def locate(self, path: str) -> Node | None:
+        """The node at a path as typed in a route, such as "/Shared/Projects". "/" is the top."""
+
+    @abstractmethod
+    async def get(self, id: str, handle: str | None = None) -> Node | None:
+        """The whole node, from a request sent after this call began.
+
+        None only when the system itself says that no such live node exists, or for a kind that never syncs, such
+        as a working copy. `handle` is a hint and may be out of date.
+        """
+
+    @abstractmethod
+    def children(self, folder: Node) -> AsyncIterator[Node]:
+        """The folder's primary children, of the kinds that sync. They may be partial, with permissions unread.
+
+        Absence from a listing proves nothing: ask `get`.
+        """
+
+    @abstractmethod
+    async def child(self, parent: str, name: str) -> Node | None:
+        """The whole node that stops `name` from being used in `parent`, whatever its letter case."""
+
+    @abstractmethod
+    def read(self, node: Node) -> Body:
+        """The node's bytes. Raises Stale if it changed since it was read, and never ends early without raising."""
+
+    @abstractmethod
+    async def effective_permissions(self, node: Node) -> Permissions:
+        """The node's own and inherited entries together, with `inherit` off."""
+
+    @abstractmethod
+    async def poll(self, cursor: Cursor | None) -> Page:
+        """What changed anywhere in the system since `cursor`, a bounded page at a time, or raise NoFeed.
+
+        With no cursor: no changes, and a cursor for "now".
+        """
+
+
+class Writable(Connector):
+    """Each write returns the whole node as the system then holds it."""
+
+    # `create` takes the bytes of documents up to this size. Larger ones are created empty and then written.
+    inline_limit: int = 0
+
+    @abstractmethod
+    async def prepare(self) -> None:
+        """Install whatever writing needs, and clear what an earlier crash left. Safe to repeat, and to race."""
+
+    @abstractmethod
+    async def position(self) -> int:
+        """A point in the system's history that is not after now, for `find_copy`. It seldom costs a request."""
+
+    @abstractmethod
+    async def create(self, node: Node, content: bytes | None) -> Node | None:
+        """Make `node` under `node.parent`, with its permissions and stamps in force from its first instant.
+
+        Its id, lock, associations and extras are ignored. A connector may leave out `content`, and the label and
+        MIME type with it; it leaves out nothing else silently. None means that the node was made and the feed
+        will show it. Raises NameTaken, ParentMissing or Rejected.
+        """
+
+    @abstractmethod
+    async def find_copy(self, route: str, origin: str, parent: str, since: int) -> str | None:
+        """The id of the node created after `since` with that stamp, even if now renamed, moved or in the trashcan."""
+
+    @abstractmethod
+    def guard(self, node: Node) -> AbstractAsyncContextManager[Node]:
+        """Keep users from writing to the node, as far as the system allows, and give its state from then on.
+
+        Raises Locked if a user holds it, and Stale if it is gone. A write inside raises if the guard has lapsed.
+        """
+
+    @abstractmethod
+    async def update(self, old: Node, new: Node) -> Node:
+        """Write what differs between the two, and nothing else, making no version if that can be avoided.
+
+        That is any of: name, type, properties, aspects, permissions, owner, MIME type, associations, extras, stamps
+        and notice. Raises NameTaken, Locked, Stale or Rejected.
+        """
+
+    @abstractmethod
+    async def move(self, node: Node, parent: str, name: str) -> Node:
+        """Raises NameTaken, ParentMissing, Cycle, Locked or Stale."""
+
+    @abstractmethod
+    async def write(self, node: Node, body: Body, size: int, label: str | None = None, comment: str = "") -> Node:
+        """Replace the bytes, all or nothing. An error raised by `body` comes out unchanged.
+
+        With a label they become a version with that comment, starting a history if there is none. The label is
+        above `node.label`; versions made only to reach it carry the same comment and are removed again.
+        """
+
+    @abstractmethod
+    async def trash(self, node: Node) -> None:
+        """Move the node and all below it to where users can restore it. Raises Locked for a lock or check-out."""
+
+    @abstractmethod
+    async def restore(self, id: str, parent: str) -> Node | None:
+        """Bring a node back from the trashcan, into `parent`. None if it cannot be restored by itself.
+
+        Raises NameTaken or ParentMissing.
+        """
+
+
+class Versioned(Writable):
+    @abstractmethod
+    async def history(self, node: Node) -> list[Version]:
+        """Oldest first."""
+
+    @abstractmethod
+    def read_version(self, node: Node, version: Version) -> Body: ...
+
+    @abstractmethod
+    async def step(self, node: Node, label: str, comment: str) -> Node:
+        """As `write`, but the version holds the bytes that the node has now, and none are sent."""
+
+    @abstractmethod
+    async def drop_version(self, node: Node, label: str) -> None:
+        """Remove a version other than the newest."""
+
+    @abstractmethod
+    async def drop_history(self, node: Node) -> Node: ...
+
+
+class Lockable(Writable):
+    @abstractmethod
+    async def mirror(self, node: Node, lock: Lock | None) -> Node:
+        """Place a lock in another's name, or with None lift the one we placed. Not for use inside `guard`.
+
+        Raises Locked if a user holds the node.
+        """

@@ -1,0 +1,37 @@
+"""A route: which two folders are kept in step, and by what rules."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bothways.connectors.base import Connector
+
+
+class RouteRules(BaseModel):
+    """Everything under a route's name in the config, apart from its ends."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    prefer: str | None = Field(None, description="The system that wins every conflict. Without it, the later edit.")
+    poll: float = Field(0.5, gt=0, description="Seconds between looks at an idle change feed.")
+    walk: float = Field(30, gt=0, description="Seconds between tree walks, when a system has no change feed.")
+    compare: float = Field(86_400, gt=0, description="Seconds between background comparisons of the two trees.")
+
+
+class End(NamedTuple):
+    system: Connector
+    path: str
+    writable: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.system.name}:{self.path}"
+
+
+@dataclass(frozen=True)
+class Route:
+    """Sides are numbered as named: 0 is the first of `between`, or `from`."""
+
+    name: str
+    ends: tuple[End, End]
+    rules: RouteRules

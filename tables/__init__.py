@@ -1,0 +1,1 @@
+"""What Bothways remembers: typed records, their stored form, and the stores."""
