@@ -1,0 +1,120 @@
+"""The config's top level, and its systems."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bothways.connectors.base import Connector, SystemSettings
+from bothways.errors import ConfigError
+from bothways.routes import Route
+from bothways.settings.document import read_document
+from bothways.settings.mistakes import Mistakes, suggest
+from bothways.settings.routing import read_route
+from bothways.settings.topology import check_topology
+from bothways.settings.validation import SECTION, validate
+
+CONNECTORS = "bothways.connectors"
+# Names become parts of table keys and Kafka topics.
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,63}")
+MAX_ENTRIES = 500
+
+
+class TopLevel(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    state: Path = Field(Path("state"), description="The folder for the embedded tables.")
+    systems: dict[str, Any] = Field(description="The repositories, each under a name of your choice.")
+    routes: dict[str, Any] = Field(description="What to keep in step, each under a name of your choice.")
+
+
+@dataclass(frozen=True)
+class Config:
+    file: Path
+    state: Path
+    systems: Mapping[str, Connector]
+    routes: Sequence[Route]
+
+    async def aclose(self) -> None:
+        for system in self.systems.values():
+            await system.close()
+
+
+def load(file: Path) -> Config:
+    """Raises ConfigError, with a line for each mistake."""
+    if not os.path.lexists(file):
+        raise ConfigError(f"{file}: no such file. Name a config with -c, or write one with `bothways init`.")
+    mistakes = Mistakes(file)
+    data = read_document(mistakes)
+    if not isinstance(data, dict):
+        raise mistakes.fatal(1, "a config needs 'systems:' and 'routes:'. `bothways init` writes one to start from.")
+    top = validate(TopLevel, data, (), mistakes)
+    if top is None:
+        mistakes.raise_any()
+    assert top is not None
+
+    systems: dict[str, Connector | None] = dict.fromkeys(top.systems)
+    addresses = {}
+    for name, section in _entries("systems", top.systems, mistakes):
+        if built := _read_system(name, section, mistakes):
+            systems[name], addresses[name] = built
+    routes = [
+        route
+        for name, section in _entries("routes", top.routes, mistakes)
+        if (route := read_route(name, section, systems, mistakes))
+    ]
+    check_topology(routes, addresses, mistakes)
+    mistakes.raise_any()
+    return Config(
+        file=file,
+        state=file.absolute().parent / top.state,
+        systems={name: system for name, system in systems.items() if system},
+        routes=routes,
+    )
+
+
+def _entries(key: str, entries: dict[str, Any], mistakes: Mistakes) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not 1 <= len(entries) <= MAX_ENTRIES:
+        mistakes.add((key,), f"must have from 1 to {MAX_ENTRIES} entries.")
+        mistakes.raise_any()
+    for name, section in entries.items():
+        if not NAME.fullmatch(name):
+            fix = "use up to 64 letters, digits, dashes, underscores and dots, not starting with a dash or dot."
+            mistakes.add((key, name), f"as a name, {fix}")
+        elif not isinstance(section, dict):
+            mistakes.add((key, name), SECTION)
+        else:
+            yield name, section
+
+
+def _read_system(name: str, section: dict[str, Any], mistakes: Mistakes) -> tuple[Connector, str] | None:
+    """The connector, and an address that is the same for every name of one server."""
+    place = ("systems", name)
+    installed = entry_points(group=CONNECTORS)
+    fields = dict(section)
+    kind = fields.pop("type", None)
+    if not isinstance(kind, str):
+        mistakes.add((*place, "type"), f"add 'type:', with one of: {', '.join(sorted(installed.names))}.")
+        return None
+    if kind not in installed.names:
+        mistakes.add((*place, "type"), f"no connector '{kind}' is installed. {suggest(kind, sorted(installed.names))}")
+        return None
+    try:
+        connector: type[Connector] = installed[kind].load()
+    except ImportError as error:
+        mistakes.add((*place, "type"), f"the '{kind}' connector lacks a package ({error}). Install its extra.")
+        return None
+    settings = validate(connector.Settings, fields, place, mistakes)
+    if settings is None:
+        return None
+    try:
+        system = cast(Callable[[str, SystemSettings], Connector], connector)(name, settings)
+    except ConfigError as error:
+        mistakes.add(place, str(error))
+        return None
+    return system, str(getattr(settings, "url", name)).rstrip("/")

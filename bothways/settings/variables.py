@@ -1,0 +1,62 @@
+"""`${NAME}` in a value: from the environment, or else from the `.env` file beside the config."""
+
+import io
+import os
+import re
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from bothways.errors import ConfigError
+
+MAX_BYTES = 256 * 1024
+REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
+
+
+def read_small(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{file}: cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{file}: is larger than the limit of {MAX_BYTES // 1024} KiB. Is it the right file?")
+    return content
+
+
+class Variables:
+    def __init__(self, env_file: Path) -> None:
+        self._env_file = env_file
+        # A folder named .env is somebody's virtual environment.
+        self._values = (_read_env(env_file) if env_file.is_file() else {}) | dict(os.environ)
+
+    def expand(self, text: str) -> str:
+        """One pass, so whatever a variable holds stays as it is. Raises ValueError with the fix."""
+        return REFERENCE.sub(self._replace, text)
+
+    def _replace(self, match: re.Match[str]) -> str:
+        if match[0] == "$${":
+            return "${"
+        name = match[1]
+        if name is None:
+            raise ValueError("write a variable as ${NAME}, with no default, or write $${ for the characters ${.")
+        if not self._values.get(name):
+            state = "empty" if name in self._values else "not set"
+            raise ValueError(f"the variable {name} is {state}. Export it, or put {name}='...' in {self._env_file}.")
+        return self._values[name]
+
+
+def _read_env(file: Path) -> dict[str, str]:
+    try:
+        text = read_small(file).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file}: is not UTF-8 text. Save it as UTF-8.") from None
+    values = {}
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error or (binding.key is not None and binding.value is None):
+            statement = binding.original.string
+            blank_lines = statement[: len(statement) - len(statement.lstrip())].count("\n")
+            raise ConfigError(f"{file}:{binding.original.line + blank_lines}: write each line as NAME='value'.")
+        if binding.key is not None and binding.value is not None:
+            values[binding.key] = binding.value
+    return values
