@@ -2,6 +2,7 @@
 
 FOLDER/db/      one RocksDB, so that an event's whole outcome is one atomic write
     v                       the layout's version
+    b                       present while a backup is being restored
     r KEY                   a record
     f KEY                   a flag
     q ROUTE / LANE NUMBER   a queued event
@@ -22,12 +23,12 @@ import msgpack
 from rocksdict import Rdict
 
 from bothways.errors import ConfigError
-from bothways.tables.rocks import PAGE, make_private, scan
+from bothways.tables.rocks import PAGE, make_private, scan, sync_folder
 from bothways.tables.state import Flag, Message, route_of
 from bothways.tables.wire import pack, unpack_flag
 
 DATABASE = "db"
-VERSION, RECORD, FLAG, QUEUE, TALLY = b"v", b"r", b"f", b"q", b"n"
+VERSION, RESTORING, RECORD, FLAG, QUEUE, TALLY = b"v", b"b", b"r", b"f", b"q", b"n"
 LAYOUT = b"1"
 TALLY_FORMAT = struct.Struct(">QQ")
 
@@ -35,6 +36,16 @@ TALLY_FORMAT = struct.Struct(">QQ")
 def check_layout(db: Rdict, folder: Path) -> None:
     if db.get(VERSION) not in (None, LAYOUT):
         raise ConfigError(f"the state in {folder} was written by a newer bothways; upgrade this one")
+
+
+def refuse_if_restoring(db: Rdict, folder: Path) -> None:
+    if db.get(RESTORING):
+        raise ConfigError(f"a restore into {folder} has not finished; run it again")
+
+
+def read_flag(db: Rdict, key: bytes) -> Flag | None:
+    stored = db.get(FLAG + key)
+    return unpack_flag(stored) if stored else None
 
 
 def read_tally(db: Rdict, route: str) -> tuple[int, int]:
@@ -57,11 +68,7 @@ class Spool:
             file.flush()
             os.fsync(file.fileno())
         os.rename(file.name, f"{file.name}.events")
-        directory = os.open(self._folder, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
+        sync_folder(self._folder)
 
     def files(self) -> Iterator[tuple[Path, list[Message]]]:
         for path in sorted(self._folder.glob("*.events")):

@@ -1,5 +1,6 @@
 """What every use of RocksDB here shares: small caches, a private folder, and scans that hold nothing open."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,6 +31,15 @@ def make_private(folder: Path) -> None:
         folder.chmod(0o700)
     except OSError as error:
         raise ConfigError(f"cannot keep state in {folder}: {error.strerror}") from error
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a rename in it durable."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def open_exclusive(folder: Path, name: str) -> Rdict:

@@ -11,14 +11,15 @@ from typing import Any, NoReturn, Self
 
 from rocksdict import AccessType, Rdict
 
+from bothways.agents.hosts.archive import Entry
 from bothways.agents.hosts.ledger import Ledger
 from bothways.agents.hosts.limits import check_messages
 from bothways.agents.hosts.runner import Job, Runner
-from bothways.agents.seam import Handler, Outcome
+from bothways.agents.seam import Handler, Outcome, Row
 from bothways.errors import ConfigError, Halted
 from bothways.tables import local, rocks
 from bothways.tables.state import Flag, Message, route_of
-from bothways.tables.wire import unpack_flag
+from bothways.tables.wire import unpack_flag, unpack_message
 
 TICK_SECONDS = 0.02
 SPOOL_SECONDS = 0.2
@@ -71,8 +72,13 @@ class _Route:
         return self._db.get(local.RECORD + job.key)
 
     def flag(self, job: Job[bytes]) -> Flag | None:
-        stored = self._db.get(local.FLAG + job.key)
-        return unpack_flag(stored) if stored else None
+        return local.read_flag(self._db, job.key)
+
+    def check(self, messages: Sequence[Message]) -> None:
+        check_messages(messages)
+
+    def repeats(self, job: Job[bytes]) -> bool:
+        return False  # an event leaves the inbox in the write that stores its outcome
 
     async def write(self, job: Job[bytes], outcome: Outcome) -> None:
         try:
@@ -115,6 +121,7 @@ class Embedded(local.LocalReader):
         self._failed: asyncio.Future[Halted] = asyncio.get_running_loop().create_future()
         self.ledger = Ledger(self.folder, self.handler.urgent, self.clock)
         try:
+            local.refuse_if_restoring(self.ledger.db, self.folder)
             self._routes = {name: _Route(self, name) for name in self.handler.routes}
             await self.submit([message for name in self._routes for message in self.handler.opening(name)])
         except BaseException:
@@ -221,6 +228,26 @@ class EmbeddedState(local.LocalReader):
     async def submit(self, messages: Sequence[Message]) -> None:
         check_messages(messages)
         self._spool.add(messages)
+
+    async def export(self) -> AsyncIterator[Entry]:
+        """Every row and queued event, as of one instant."""
+        # The spool first: an event that moves in between is listed twice rather than missed.
+        spooled = [message for _, messages in self._spool.files() for message in messages]
+        if (db := self._current()) is not None:
+            local.refuse_if_restoring(db, self.folder)
+            for name, record in rocks.scan(db, local.RECORD):
+                key = name.removeprefix(local.RECORD)
+                yield key, Row(record, local.read_flag(db, key))
+            for name, flag in rocks.scan(db, local.FLAG):
+                key = name.removeprefix(local.FLAG)
+                if db.get(local.RECORD + key) is None:
+                    yield key, Row(None, unpack_flag(flag))
+            for _, queued in rocks.scan(db, local.QUEUE):
+                yield unpack_message(queued)
+        elif not spooled:
+            raise ConfigError(f"there is no state in {self.folder}")
+        for message in spooled:
+            yield message
 
     def close(self) -> None:
         self._db = None  # rocksdict's close() would try to flush, which only the owner may

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rocksdict import Rdict, WriteBatch
 
-from bothways.agents.hosts.timers import Timers
+from bothways.agents.hosts.timers import TIMER, Timers
 from bothways.agents.seam import Row
 from bothways.tables import local
 from bothways.tables.rocks import open_exclusive, page
@@ -106,6 +106,10 @@ class Ledger:
             batch.put(inbox.tally_key, local.TALLY_FORMAT.pack(inbox.queued, inbox.next_number))
         self.db.write(batch)
         return entries
+
+    def clear(self) -> None:
+        for table in (local.RECORD, local.FLAG, local.QUEUE, local.TALLY, TIMER):
+            self.db.delete_range(table, table + b"\xff")
 
     async def sync(self) -> None:
         if self._syncing is None:

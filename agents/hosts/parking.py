@@ -6,11 +6,13 @@ a retry: the original is queued again. The host answers these keys itself; no ag
 """
 
 import hashlib
+from collections.abc import Callable, Sequence
 
 import msgpack
 
 from bothways.agents.hosts.limits import MAX_KEY_BYTES, MAX_REASON_CHARS
 from bothways.agents.seam import Outcome, Row
+from bothways.errors import Rejected
 from bothways.tables.state import Flag, Message, Status
 from bothways.tables.wire import pack, unpack_message
 
@@ -32,10 +34,15 @@ def park(route: str, message: Message, error: BaseException) -> Message:
     return Message(key, _KEEP + pack((reason, kept)))
 
 
-def handle_parked(event: bytes, record: bytes | None) -> Outcome:
+def handle_parked(event: bytes, record: bytes | None, check: Callable[[Sequence[Message]], None]) -> Outcome:
     if event.startswith(_KEEP):
         reason, kept = msgpack.unpackb(event[len(_KEEP) :])
         return Outcome(Row(kept, Flag(Status.PARKED, reason)))
     if record is None:
         return Outcome()
-    return Outcome(Row(), [unpack_message(record)])
+    original = [unpack_message(record)]
+    try:
+        check(original)
+    except Rejected:
+        return Outcome()  # it can never be sent, so it stays
+    return Outcome(Row(), original)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from bothways.agents.hosts.limits import check_messages, checked_row
+from bothways.agents.hosts.limits import checked_row
 from bothways.agents.hosts.parking import handle_parked, is_parked_event, park
 from bothways.agents.hosts.timers import Timers
 from bothways.agents.seam import WAKE, Handler, Outcome, Row
@@ -45,6 +45,12 @@ class Store(Protocol[Place]):
 
     def flag(self, job: Job[Place]) -> Flag | None: ...
 
+    def check(self, messages: Sequence[Message]) -> None:
+        """Raises Rejected unless the host can carry these events."""
+
+    def repeats(self, job: Job[Place]) -> bool:
+        """True if the key's row shows that this very event has been handled."""
+
     async def write(self, job: Job[Place], outcome: Outcome) -> None:
         """Returns once the outcome is durable."""
 
@@ -64,7 +70,7 @@ class _Turn(Generic[Place]):
         await self.store.write(self.job, Outcome(checked_row(row)))
 
     async def emit(self, messages: Sequence[Message]) -> None:
-        check_messages(messages)
+        self.store.check(messages)
         await self.store.write(self.job, Outcome(None, messages))
 
 
@@ -118,9 +124,14 @@ class Runner(Generic[Place]):
         self._stopping = True
         if self._tasks and grace:
             await asyncio.wait(self._tasks, timeout=grace)
-        for task in self._tasks:
-            task.cancel()
+        self.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def cancel(self) -> None:
+        self._stopping = True
+        for task in self._tasks:
+            if not task.cancelling():  # a second cancel would cut short a handler's clean-up
+                task.cancel()
 
     def _account(self, job: Job[Place], sign: int) -> None:
         self._held_bytes += sign * job.size
@@ -138,7 +149,8 @@ class Runner(Generic[Place]):
                 if job.timer:
                     await self._wake(job, *job.timer)
                 else:
-                    await self._store.finish(job, await self._handle(job))
+                    outcome = Outcome() if self._store.repeats(job) else await self._handle(job)
+                    await self._store.finish(job, outcome)
                 self._account(job, -1)
                 self.changed.set()
                 if queue:
@@ -159,9 +171,10 @@ class Runner(Generic[Place]):
         record = self._store.record(job)
         try:
             if is_parked_event(job.key):
-                return handle_parked(job.event, record)
+                return handle_parked(job.event, record, self._store.check)
             outcome = await self._handler.handle(job.key, job.event, record, _Turn(self._store, job))
-            check_messages(outcome.emit)
+            if outcome.emit:
+                self._store.check(outcome.emit)
             return outcome if outcome.row is None else Outcome(checked_row(outcome.row), outcome.emit)
         except (Exception, asyncio.CancelledError) as error:
             task = asyncio.current_task()

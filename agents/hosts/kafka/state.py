@@ -1,0 +1,100 @@
+"""The whole deployment's state, read from Kafka alone. Workers notice nothing, and need not be running."""
+
+import contextlib
+import heapq
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from pathlib import Path
+
+from aiokafka import TopicPartition
+from rocksdict import Rdict
+
+from bothways.agents.hosts.archive import Entry
+from bothways.agents.hosts.kafka.cluster import Cluster, connect
+from bothways.agents.hosts.kafka.topics import Kind, partition_of
+from bothways.agents.hosts.settings import KafkaSettings
+from bothways.agents.seam import Row
+from bothways.tables.mirror import Change, Mirror, StoredRow
+from bothways.tables.rocks import open_exclusive
+from bothways.tables.state import Flag, Message, route_of
+from bothways.tables.wire import unpack_flag
+
+
+class KafkaState:
+    """It copies the partitions it is asked about into a scratch database. Later calls read only what is new."""
+
+    def __init__(self, cluster: Cluster, scratch: Rdict) -> None:
+        self.cluster = cluster
+        self._scratch = scratch
+        self._mirrors: dict[TopicPartition, Mirror] = {}
+
+    async def get(self, key: bytes) -> bytes | None:
+        if route_of(key) not in self.cluster.routes:
+            return None
+        partitions = self.cluster.partitions(route_of(key), Kind.ROWS)
+        (mirror,) = await self._catch_up([partitions[partition_of(key, len(partitions))]])
+        return StoredRow.unpack(mirror.get(key)).record
+
+    async def records(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
+        async for key, value in self._scan(Kind.ROWS, prefix):
+            if (record := StoredRow.unpack(value).record) is not None:
+                yield key, record
+
+    async def flags(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, Flag]]:
+        async for key, value in self._scan(Kind.FLAGS, prefix):
+            yield key, unpack_flag(value)
+
+    async def backlog(self, route: str) -> int:
+        partitions = self.cluster.partitions(route, Kind.EVENTS)
+        # Commits first: whatever a finished event emitted is then already below the ends.
+        progress = await self.cluster.progress(partitions)
+        return sum(progress[partition].backlog(end) for partition, end in (await self.cluster.ends(partitions)).items())
+
+    async def submit(self, messages: Sequence[Message]) -> None:
+        await self.cluster.submit(messages)
+
+    async def export(self) -> AsyncGenerator[Entry, None]:
+        """Every row and unfinished event. While workers run, an event may be listed that finishes meanwhile."""
+        for route in self.cluster.routes:
+            partitions = self.cluster.partitions(route, Kind.EVENTS)
+            # Commits, then rows, then events: an event that is left out has had its effect on the rows.
+            progress = await self.cluster.progress(partitions)
+            mirrors = await self._catch_up(self.cluster.partitions(route, Kind.ROWS))
+            for mirror in mirrors:
+                for key, value in mirror.items():
+                    yield key, Row(*StoredRow.unpack(value)[:2])
+            ends = await self.cluster.ends(partitions)
+            async for batch in self.cluster.read({p: range(progress[p].expected, ends[p]) for p in partitions}):
+                for event in batch:
+                    row = StoredRow.unpack(mirrors[event.partition].get(event.key or b""))
+                    unfinished = progress[partitions[event.partition]].is_open(event.offset)
+                    if unfinished and not row.includes(event.offset, event.timestamp):
+                        yield self.cluster.addressed(route, event.key, event.value)
+
+    async def _scan(self, kind: Kind, prefix: bytes) -> AsyncIterator[tuple[bytes, bytes]]:
+        for route in sorted(self.cluster.routes, key=lambda name: f"{name}/"):
+            keys = f"{route}/".encode()
+            if keys.startswith(prefix) or prefix.startswith(keys):
+                mirrors = await self._catch_up(self.cluster.partitions(route, kind))
+                for item in heapq.merge(*(mirror.items(prefix) for mirror in mirrors)):
+                    yield item
+
+    async def _catch_up(self, partitions: Sequence[TopicPartition]) -> list[Mirror]:
+        for partition in partitions:
+            if partition not in self._mirrors:
+                self._mirrors[partition] = Mirror(self._scratch, partition, holds_rows=False)
+        ends = await self.cluster.ends(partitions)
+        async for batch in self.cluster.read({p: range(self._mirrors[p].offset + 1, ends[p]) for p in partitions}):
+            if batch:
+                mirror = self._mirrors[TopicPartition(batch[0].topic, batch[0].partition)]
+                mirror.apply(Change.read(each.offset, each.key, each.value, each.headers) for each in batch)
+        return [self._mirrors[partition] for partition in partitions]
+
+
+@contextlib.asynccontextmanager
+async def open_kafka_state(settings: KafkaSettings, routes: Sequence[str]) -> AsyncIterator[KafkaState]:
+    """Creates the routes' topics if no worker has yet, and checks them."""
+    async with connect(settings, routes) as cluster:
+        await cluster.prepare()
+        with tempfile.TemporaryDirectory() as folder, contextlib.closing(open_exclusive(Path(folder), "db")) as db:
+            yield KafkaState(cluster, db)
