@@ -1,0 +1,144 @@
+"""The connector itself: it joins the parts, each of which has a module of its own."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager
+
+import httpx
+
+from bothways.connectors.alfresco.authorities import Authorities
+from bothways.connectors.alfresco.checks import findings
+from bothways.connectors.alfresco.content import Contents
+from bothways.connectors.alfresco.creator import Creator
+from bothways.connectors.alfresco.dictionary import Dictionary
+from bothways.connectors.alfresco.editor import Editor
+from bothways.connectors.alfresco.feed import Feed
+from bothways.connectors.alfresco.guard import Guards
+from bothways.connectors.alfresco.reader import Reader
+from bothways.connectors.alfresco.recovery import Recovery, Wanted
+from bothways.connectors.alfresco.session import Session, node_path
+from bothways.connectors.alfresco.settings import AlfrescoSettings
+from bothways.connectors.alfresco.tracking import Tracking
+from bothways.connectors.base import Body, Cursor, Finding, Lockable, Page, Versioned
+from bothways.nodes import Lock, Node, Permissions, Version
+
+
+class Alfresco(Versioned, Lockable):
+    Settings = AlfrescoSettings
+    # The server keeps a package's bytes a second time, so larger documents are streamed.
+    inline_limit = 1 << 20
+
+    def __init__(
+        self,
+        name: str,
+        settings: AlfrescoSettings,
+        clock: Callable[[], float] = time.time,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        super().__init__(name, clock)
+        self._session = session = Session(name, settings, clock, transport)
+        self._dictionary = dictionary = Dictionary(session)
+        self._tracking = tracking = Tracking(session, dictionary)
+        self._feed = feed = Feed(session, dictionary, tracking)
+        self._reader = reader = Reader(session, dictionary, tracking)
+        self._guards = guards = Guards(session, reader)
+        self._authorities = authorities = Authorities(session)
+        self._editor = editor = Editor(session, dictionary, reader, guards, authorities)
+        self._contents = Contents(session, reader, guards, editor)
+        self._creator = Creator(session, tracking, feed, reader, editor, authorities)
+        self._recovery = Recovery(session, tracking, feed, reader)
+        self._identity: str | None = None
+        if not settings.packages:
+            self.inline_limit = 0
+
+    @property
+    def resting(self) -> bool:
+        return self._session.http.resting
+
+    async def close(self) -> None:
+        for part in (self._recovery.find, self._creator, self._authorities, self._reader, self._feed, self._tracking):
+            await part.close()
+        await self._session.http.close()
+
+    async def check(self, writing: bool) -> list[Finding]:
+        return await findings(self._session, self._dictionary, self._tracking, writing)
+
+    async def identity(self) -> str:
+        """The id of the top folder, which each new repository draws afresh and a restored one keeps."""
+        identity = str((await self._session.call("GET", node_path("-root-")))["id"])
+        if self._identity not in (None, identity):
+            self._tracking.forget()
+        self._identity = identity
+        return identity
+
+    async def locate(self, path: str) -> Node | None:
+        return await self._reader.locate(path)
+
+    async def get(self, id: str, handle: str | None = None) -> Node | None:
+        return await self._reader.get(id, handle)
+
+    def children(self, folder: Node) -> AsyncIterator[Node]:
+        return self._reader.children(folder)
+
+    async def child(self, parent: str, name: str) -> Node | None:
+        return await self._reader.child(parent, name)
+
+    def read(self, node: Node) -> Body:
+        return self._reader.read(node)
+
+    async def effective_permissions(self, node: Node) -> Permissions:
+        return await self._reader.effective_permissions(node)
+
+    async def poll(self, cursor: Cursor | None) -> Page:
+        return await self._feed.poll(cursor)
+
+    async def prepare(self) -> None:
+        self._dictionary.forget()
+        await self._editor.models()
+        await self._creator.staging.sweep()
+
+    async def position(self) -> int:
+        return await self._feed.position()
+
+    async def create(self, node: Node, content: bytes | None) -> Node | None:
+        return await self._creator.create(node, content)
+
+    async def find_copy(self, route: str, origin: str, parent: str, since: int) -> str | None:
+        return await self._recovery.find(Wanted(route, origin, parent, since))
+
+    def guard(self, node: Node) -> AbstractAsyncContextManager[Node]:
+        return self._guards.guard(node)
+
+    async def update(self, old: Node, new: Node) -> Node:
+        return await self._editor.update(old, new)
+
+    async def move(self, node: Node, parent: str, name: str) -> Node:
+        return await self._editor.move(node, parent, name)
+
+    async def write(self, node: Node, body: Body, size: int, label: str | None = None, comment: str = "") -> Node:
+        return await self._contents.write(node, body, size, label, comment)
+
+    async def trash(self, node: Node) -> None:
+        await self._editor.trash(node)
+
+    async def restore(self, id: str, parent: str) -> Node | None:
+        return await self._editor.restore(id, parent)
+
+    async def history(self, node: Node) -> list[Version]:
+        return await self._contents.history(node)
+
+    def read_version(self, node: Node, version: Version) -> Body:
+        return self._contents.read_version(node, version)
+
+    async def step(self, node: Node, label: str, comment: str) -> Node:
+        return await self._contents.step(node, label, comment)
+
+    async def drop_version(self, node: Node, label: str) -> None:
+        await self._contents.drop_version(node, label)
+
+    async def drop_history(self, node: Node) -> Node:
+        return await self._contents.drop_history(node)
+
+    async def mirror(self, node: Node, lock: Lock | None) -> Node:
+        await self._editor.models()
+        return await self._guards.mirror(node, lock)

@@ -1,0 +1,159 @@
+"""Reading nodes: in bulk from the feed where that is exact, otherwise one at a time from REST."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from bothways.connectors.alfresco import shapes, values
+from bothways.connectors.alfresco.dictionary import Dictionary
+from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
+from bothways.connectors.alfresco.tracking import BATCH, Row, Tracking
+from bothways.connectors.base import Body
+from bothways.connectors.gather import shared, together
+from bothways.errors import Flaky, Rejected, Stale
+from bothways.nodes import Node, Permissions
+
+LISTED = f"properties,aspectNames,{shapes.INCLUDE}"
+WHOLE = {"include": shapes.INCLUDE}
+FOLDERS_AT_ONCE = 20
+
+
+class Reader:
+    def __init__(self, session: Session, dictionary: Dictionary, tracking: Tracking) -> None:
+        self._session, self._dictionary, self._tracking = session, dictionary, tracking
+        self.from_rest = shared(self._from_rest, lanes=session.settings.connections)
+
+    async def close(self) -> None:
+        await self.from_rest.close()
+
+    def gone(self, id: str) -> Stale:
+        return Stale(f"{self._session.name}: node {id} is gone")
+
+    async def decode(self, entry: Json) -> Node:
+        models = await self._dictionary.models(shapes.entry_names(entry))
+        handle = self._tracking.handles.get(entry["id"])
+        return shapes.from_entry(entry, models, self._session.now(), handle=handle and str(handle))
+
+    async def _if_synced(self, entry: Json | None) -> Node | None:
+        if entry and shapes.entry_syncs(entry, await self._dictionary.models(shapes.entry_names(entry))):
+            return await self.decode(entry)
+        return None
+
+    async def _from_rest(self, id: str) -> Node | None:
+        return await self._if_synced(await self._session.find(node_path(id), include=shapes.INCLUDE))
+
+    async def current(self, id: str) -> Node:
+        """As REST shows it now. Raises Stale if it is gone."""
+        if node := await self._from_rest(id):
+            return node
+        raise self.gone(id)
+
+    async def row(self, id: str, handle: str | None) -> Row | None:
+        hint = self._tracking.handles.get(id) or (int(handle) if handle and handle.isdecimal() else None)
+        if not hint or not await self._tracking.works():
+            return None
+        row = await self._tracking.row(hint)
+        if row and row.id == id:
+            return row
+        if self._tracking.handles.get(id) == hint:
+            del self._tracking.handles[id]
+        return None
+
+    async def get(self, id: str, handle: str | None = None) -> Node | None:
+        row = await self.row(id, handle)
+        if row and (not row.syncs or (row.node and not row.node.partial and row.node.permissions)):
+            return row.node
+        node = await self.from_rest(id)
+        if node and node.folder and not row and await self._tracking.handle(node):
+            row = await self.row(id, None)  # folders are read again and again, as the ancestors of other nodes
+        return _completed(node, row) if node and row else node
+
+    async def locate(self, path: str) -> Node | None:
+        node = await self.decode(await self._session.call("GET", node_path("-root-"), params=WHOLE))
+        for name in filter(None, path.split("/")):
+            if not node.folder or (child := await self.child(node.id, name)) is None:
+                return None
+            node = child
+        return await self.get(node.id)
+
+    async def child(self, parent: str, name: str) -> Node | None:
+        if not name or "/" in name or values.fault(name):
+            return None
+        if min(name[0], name[-1]) > " " and len(name) <= 255:
+            entry = await self._session.find(node_path(parent), relativePath=name, include=shapes.INCLUDE)
+            if entry is None or entry["id"] != parent:
+                return await self.decode(entry) if entry else None
+        # The server trims the steps of a path, and a long one would not fit in a URL.
+        async for entry in self._listing(parent):
+            if entry["name"].lower() == name.lower():
+                return await self.decode(entry)
+        return None
+
+    async def children(self, folder: Node) -> AsyncIterator[Node]:
+        handles = await self._tracking.child_handles(folder)
+        whole = handles is not None
+        shown: set[str] = set()
+        for start in range(0, len(handles or ()), 5 * BATCH):
+            for row in await together(map(self._tracking.row, (handles or [])[start : start + 5 * BATCH])):
+                whole = whole and row is not None
+                node = row.node or await self.get(row.id) if row and row.syncs else None
+                if node and node.parent == folder.id:
+                    shown.add(node.id)
+                    yield node
+        if not whole:
+            async for entry in self._listing(folder.id, where="(isPrimary=true)"):
+                if entry["id"] not in shown and (node := await self._if_synced(entry)):
+                    yield node
+
+    async def descendants(self, folder: Node) -> AsyncIterator[Node]:
+        async def listed(parent: Node) -> list[Node]:
+            return [node async for node in self.children(parent)]
+
+        folders = [folder]
+        while folders:
+            batch, folders = folders[-FOLDERS_AT_ONCE:], folders[:-FOLDERS_AT_ONCE]
+            for nodes in await together(map(listed, batch)):
+                folders += [node for node in nodes if node.folder]
+                for node in nodes:
+                    yield node
+
+    async def _listing(self, parent: str, **params: str) -> AsyncIterator[Json]:
+        try:
+            async for entry in self._session.entries(node_path(parent, "children"), include=LISTED, **params):
+                yield entry
+        except Refusal as refusal:
+            if refusal.status != 404:
+                raise
+
+    async def read(self, node: Node) -> Body:
+        if not node.content.size:
+            return
+        # The ETag is cm:modified, which every change of content moves.
+        etag = str(node.audit.modified) if node.audit.modified > 0 else None
+        try:
+            async for chunk in self._session.download(node_path(node.id, "content"), node.content.size, etag):
+                yield chunk
+        except Stale as stale:
+            now = await self.current(node.id)
+            if (now.audit.modified, now.content.size) != (node.audit.modified, node.content.size):
+                raise
+            raise Flaky(f"{self._session.name}: the stored bytes of {node.name} are missing or damaged") from stale
+
+    async def effective_permissions(self, node: Node) -> Permissions:
+        entry = await self._session.find(node_path(node.id), include="permissions")
+        if entry is None:
+            raise self.gone(node.id)
+        if "permissions" not in entry:
+            raise Rejected(f"{self._session.name}: the sync account may not read the permissions of {node.name}")
+        access = entry["permissions"]
+        inherited = shapes.read_entries(access.get("inherited", ()) if access["isInheritanceEnabled"] else ())
+        # A pair can be set only once. The node's own entry wins, and among inherited ones a deny does.
+        ordered = [*sorted(inherited, reverse=True), *shapes.read_entries(access.get("locallySet", ()))]
+        return Permissions(False, frozenset({entry[:2]: entry for entry in ordered}.values()))
+
+
+def _completed(node: Node, row: Row) -> Node:
+    """REST's node, with what only the feed shows."""
+    if row.node and row.node.revision and row.node.revision == node.revision:
+        content = node.content._replace(token=row.node.content.token)
+        return replace(node, watch=row.watch, content=content, translations=row.node.translations)
+    return replace(node, watch=row.watch)

@@ -1,0 +1,76 @@
+"""What the config says about one Alfresco."""
+
+import ssl
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, HttpUrl, SecretStr, field_validator, model_validator
+
+from bothways.connectors.base import SystemSettings
+from bothways.errors import ConfigError
+
+
+class AlfrescoSettings(SystemSettings):
+    url: str = Field(description="The server's address, with or without /alfresco.")
+    user: str | None = Field(None, description="The sync account. It should be an administrator.")
+    password: SecretStr | None = Field(None, description="That account's password.")
+    auth: Literal["ticket", "basic", "bearer"] = Field("ticket", description="How to sign in.")
+    token: SecretStr | None = Field(None, description="For `bearer`: a fixed access token.")
+    token_url: str | None = Field(None, description="For `bearer`: the OAuth2 endpoint that issues tokens.")
+    client_id: str = Field("alfresco", description="The OAuth2 client to ask `token_url` as.")
+    client_secret: SecretStr | None = Field(None, description="That client's secret, if it has one.")
+    tracking_secret: SecretStr | None = Field(None, description="The server's `solr.sharedSecret`.")
+    tracking_certificate: Path | None = Field(None, description="PEM client certificate for the tracking API.")
+    tracking_key: Path | None = Field(None, description="Its unencrypted PEM key, if in a file of its own.")
+    tracking_url: str | None = Field(None, description="The tracking API's server, if not the one at `url`.")
+    ca: Path | None = Field(None, description="PEM file of the authorities to trust, in place of the system's.")
+    language: str = Field(
+        "en", pattern="^[a-z]{2,3}$", description="The language in which titles and descriptions are synced."
+    )
+    packages: bool = Field(True, description="Create nodes in content packages, which keep authors and dates.")
+    connections: int = Field(32, ge=2, le=1024, description="Most requests in flight, per worker.")
+
+    @field_validator("url", "tracking_url", "token_url")
+    @classmethod
+    def _web_address(cls, text: str | None) -> str | None:
+        if text is not None:
+            try:
+                url = HttpUrl(text)
+            except ValueError:
+                raise ValueError("must be an address such as https://alfresco.example.org") from None
+            if url.username or url.password or url.query or url.fragment:
+                raise ValueError("must hold no login, query or fragment")
+        return text
+
+    @field_validator("token", "tracking_secret")
+    @classmethod
+    def _fits_a_header(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret and not ((text := secret.get_secret_value()).isascii() and text.isprintable()):
+            raise ValueError("must be one line of ASCII")
+        return secret
+
+    @model_validator(mode="after")
+    def _can_sign_in(self) -> Self:
+        login = self.user and self.password
+        if self.auth != "bearer" and (self.token or self.token_url):
+            raise ValueError("`token` and `token_url` need `auth: bearer`")
+        if self.auth != "bearer" and not login:
+            raise ValueError("`user` and `password` are needed to sign in")
+        if self.auth == "bearer" and bool(self.token) == bool(self.token_url):
+            raise ValueError("`auth: bearer` needs either `token` or `token_url`")
+        if self.token_url and not (login or self.client_secret):
+            raise ValueError("`token_url` needs `user` and `password`, or `client_secret`")
+        if self.tracking_key and not self.tracking_certificate:
+            raise ValueError("`tracking_key` needs `tracking_certificate`")
+        return self
+
+    def tls(self) -> ssl.SSLContext:
+        loading = self.ca
+        try:
+            context = ssl.create_default_context(cafile=self.ca)
+            if loading := self.tracking_certificate:
+                # An empty password makes an encrypted key an error instead of a prompt.
+                context.load_cert_chain(loading, self.tracking_key, password="")
+        except OSError as error:
+            raise ConfigError(f"{loading} cannot be loaded as PEM: {error}") from error
+        return context

@@ -1,0 +1,216 @@
+"""From the two shapes in which Alfresco shows a node, REST's entry and the feed's row, to one `Node`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from bothways.connectors.alfresco import stamps, values
+from bothways.connectors.alfresco.dictionary import Models, is_local
+from bothways.connectors.alfresco.session import CLOCK_SLACK_MS, Json
+from bothways.nodes import Audit, Content, Entry, Lock, Node, Permissions, Stamp, Value
+
+INCLUDE = "path,permissions,isLocked,association"
+STAGING = "bothways.staging"
+SYSTEM_USER = "System"
+CM = "{http://www.alfresco.org/model/content/1.0}"
+TOP = "/{http://www.alfresco.org/model/application/1.0}company_home"
+# They can do everything whatever an entry says.
+ALL_POWERFUL = ("ROLE_OWNER", "ROLE_ADMINISTRATOR", SYSTEM_USER)
+
+
+def read_entries(raw: Iterable[Json]) -> frozenset[Entry]:
+    """REST cannot write entries for roles. Leaving one out is safe unless it is a deny that has an effect."""
+    entries = (Entry(item["authorityId"], item["name"], item["accessStatus"] == "ALLOWED") for item in raw)
+    return frozenset(
+        entry
+        for entry in entries
+        if entry.authority not in ALL_POWERFUL and not (entry.allowed and entry.authority.startswith("ROLE_"))
+    )
+
+
+def entry_names(entry: Json) -> list[str]:
+    return [entry["nodeType"], *entry.get("aspectNames", ()), *entry.get("properties", ())]
+
+
+def entry_syncs(entry: Json, models: Models) -> bool:
+    path = [element["name"] for element in entry.get("path", {}).get("elements", ())]
+    contained = not path or entry.get("association", {}).get("assocType", "cm:contains") == "cm:contains"
+    return contained and _syncs(entry["nodeType"], entry.get("aspectNames", ()), [*path, entry["name"]], models)
+
+
+def row_syncs(row: Json, models: Models) -> bool:
+    if not any(route["path"].startswith(TOP) for route in row["paths"]):
+        return False
+    contained = row["paths"][0]["path"] == TOP or any(_is_primary(text) for text in row.get("parentAssocs", ()))
+    names = [name for route in row["namePaths"][:1] for name in route["namePath"]]
+    return contained and _syncs(row["type"], row["aspects"], names, models)
+
+
+def _is_primary(association: str) -> bool:
+    return association.split("|")[2] == CM + "contains" and association.rsplit("|", 2)[1] == "true"
+
+
+def _syncs(type: str, aspects: Iterable[str], path: list[str], models: Models) -> bool:
+    return type in models.folders and "cm:workingcopy" not in aspects and STAGING not in path
+
+
+def from_entry(entry: Json, models: Models, now: int, **known: Any) -> Node:
+    raw = entry.get("properties", {})
+    properties = {}
+    for name, item in raw.items():
+        definition = models.properties.get(name)
+        if definition and definition.syncs:
+            properties[name] = values.read(values.FROM_REST[definition.kind], item, definition.multiple)
+    elements = entry.get("path", {}).get("elements", ())
+    content, access = entry.get("content", {}), entry.get("permissions")
+    stored_lock = entry.get("isLocked") and raw.get("cm:lockLifetime") != "EPHEMERAL"
+    return _node(
+        entry["id"],
+        entry["nodeType"],
+        entry.get("aspectNames", ()),
+        raw | {name: raw[name]["id"] for name in ("cm:owner", "cm:lockOwner") if name in raw},
+        properties,
+        entry_audit(entry),
+        _lock(raw["cm:lockOwner"]["id"], raw, values.read_time) if stored_lock else None,
+        models,
+        now,
+        name=entry["name"],
+        parent=entry.get("parentId", ""),
+        content=Content(content.get("sizeInBytes", 0), content.get("mimeType"), content.get("encoding")),
+        permissions=access and Permissions(access["isInheritanceEnabled"], read_entries(access.get("locallySet", ()))),
+        ancestors=tuple(element["id"] for element in elements),
+        path=tuple(element["name"] for element in elements),
+        **known,
+    )
+
+
+def entry_audit(entry: Json) -> Audit:
+    return Audit(
+        entry.get("createdByUser", {}).get("id", ""),
+        _millis(entry.get("createdAt"), values.read_time),
+        entry.get("modifiedByUser", {}).get("id", ""),
+        _millis(entry.get("modifiedAt"), values.read_time),
+    )
+
+
+def from_row(row: Json, models: Models, now: int, language: str, partial: bool, **known: Any) -> Node | None:
+    """None if the row does not tell which of several routes to the node is the primary one."""
+    raw = {models.short_names.get(name, name): item for name, item in row["properties"].items()}
+    routes = [route["apath"] for route in row["paths"] if "qname" not in route]
+    ancestors = tuple(routes[0].split("/")[2:])
+    paths = {tuple(route["namePath"]) for route in row["namePaths"]}
+    paths = {path for path in paths if len(path) == len(ancestors) + 1 and path[-1] == raw["cm:name"]}
+    if len(routes) != 1 or len(paths) != 1:
+        return None
+
+    def text(item: Any) -> Value:
+        return values.shown(values.languages(item), language) or None
+
+    properties, translations = {}, {}
+    for name, item in raw.items():
+        definition = models.properties.get(name)
+        if not (definition and definition.syncs and item):
+            continue
+        reader = values.FROM_FEED.get(definition.kind, text)
+        try:
+            if reader is text and not definition.multiple:
+                texts = values.languages(item)
+                if others := {locale: each for locale, each in texts.items() if each and locale != language}:
+                    translations[name] = others
+            elif reader is text and not all(each and values.languages(each).get(language) for each in item):
+                raise values.Unclear
+            properties[name] = values.read(reader, item, definition.multiple)
+        except (values.Unclear, ValueError):
+            partial = True
+
+    lock = _lock(raw["cm:lockOwner"], raw, datetime.fromisoformat) if raw.get("cm:lockOwner") else None
+    if lock and lock.expires:
+        partial = True  # only the server's clock can say for sure whether it has expired
+        lock = lock if lock.expires > now else None
+    content = raw.get("cm:content") or {}
+    return _node(
+        row_id(row),
+        row["type"],
+        row["aspects"],
+        raw,
+        properties,
+        row_audit(row),
+        lock,
+        models,
+        now,
+        name=raw["cm:name"],
+        parent=ancestors[-1] if ancestors else "",
+        content=Content(
+            int(content.get("size", 0)), content.get("mimetype"), content.get("encoding"), content.get("contentId")
+        ),
+        translations=translations,
+        ancestors=ancestors,
+        path=paths.pop()[:-1],
+        partial=partial,
+        **known,
+    )
+
+
+def row_id(row: Json) -> str:
+    return str(row["nodeRef"]).rpartition("/")[2]
+
+
+def row_audit(row: Json) -> Audit:
+    raw = row["properties"]
+    return Audit(
+        raw.get(CM + "creator") or "",
+        _millis(raw.get(CM + "created"), datetime.fromisoformat),
+        raw.get(CM + "modifier") or "",
+        _millis(raw.get(CM + "modified"), datetime.fromisoformat),
+    )
+
+
+def marks_of(node: Node) -> Mapping[str, stamps.Mark]:
+    return node.local if isinstance(node.local, dict) else {}
+
+
+def _millis(text: str | None, parse: Callable[[str], datetime]) -> int:
+    try:
+        return values.millis(parse(text)) if text else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _lock(holder: str, raw: Json, parse: Callable[[str], datetime]) -> Lock:
+    return stamps.read_lock(holder, _millis(raw.get("cm:expiryDate"), parse) or None, raw.get(stamps.MIRROR))
+
+
+def _node(
+    id: str,
+    type: str,
+    aspects: Iterable[str],
+    raw: Json,
+    properties: Mapping[str, Value],
+    audit: Audit,
+    lock: Lock | None,
+    models: Models,
+    now: int,
+    **fields: Any,
+) -> Node:
+    folder = models.folders.get(type, False)
+    label = raw.get("cm:versionLabel") if "cm:versionable" in aspects and not folder else None
+    major, _, minor = (label or "").partition(".")
+    marks = stamps.read_marks(raw.get(stamps.STAMPS), id, audit.created, "cm:copiedfrom" in aspects)
+    return Node(
+        id=id,
+        folder=folder,
+        type=type,
+        properties={name: value for name, value in sorted(properties.items()) if value is not None},
+        aspects=frozenset(name for name in aspects if not is_local(name)),
+        label=label if major.isdecimal() and minor.isdecimal() else None,
+        owner=raw.get("cm:owner") or audit.creator or None,
+        lock=lock,
+        audit=audit,
+        by_server=audit.modifier == SYSTEM_USER,
+        stamps={route: Stamp(mark.origin, mark.audit) for route, mark in marks.items()},
+        notice=raw.get(stamps.NOTICE) or None,
+        # Every edit moves cm:modified, unless that lies in the future. Versions and locks never do.
+        revision=f"{audit.modified} {label} {lock and tuple(lock)}" if audit.modified <= now + CLOCK_SLACK_MS else None,
+        local=marks,
+        **fields,
+    )
