@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core import access, acls, edits, removal, rules, sites
+from ..core import access, acls, edits, locks, removal, rules, sites
 from ..core.errors import Refusal
 from ..core.repository import Repository
 from ..core.state import AUDIT, EVERYONE, Entry, Node
@@ -50,10 +50,8 @@ def replace_aspects(repo: Repository, node: Node, sent: list[Any]) -> None:
     for aspect in list(node.aspects):
         if aspect not in kept and not aspect.startswith("sys:"):
             removal.remove_aspect(repo, node, aspect)
-    if "cm:lockable" not in wanted:
-        repo.pop(repo.memory_locks, node.id)
     for aspect in wanted:
-        if aspect != "cm:lockable" or node.id not in repo.memory_locks:
+        if aspect != "cm:lockable" or not locks.ephemeral(repo, node):
             edits.add_aspect(repo, node, aspect)
 
 

@@ -96,7 +96,7 @@ class Describer:
             if not prop.indexed:
                 continue
             is_list = prop.multiple and isinstance(value, tuple)
-            items = value if is_list else (value,)
+            items: Any = value if is_list else (value,)
             converted = [_value(prop.kind, item) for item in items]
             shown[dictionary.long(name)] = converted if is_list else converted[0]
             if prop.kind == "any":
@@ -130,7 +130,7 @@ class Describer:
                 links += [f"{category.ref}|{node.ref}|{long('sys:children')}|{long('cm:member')}|false|-1"] * 2
             shown |= {"parentAssocs": links, "parentAssocsCrc": zlib.crc32(to_json(links).encode())}
         if self.wants("Paths") and node.parent:
-            routes = [(route.above, route.path, {}) for route in self._routes(node)]
+            routes = [(route.above, route.path, Json()) for route in self._routes(node)]
             routes += [
                 ((*route.above, category), f"{route.path}/{long('cm:member')}", {"qname": long(aspect)})
                 for category, aspect in categories

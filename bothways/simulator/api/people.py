@@ -13,7 +13,11 @@ from .routing import route
 _DETAILS = {"firstName": "cm:firstName", "lastName": "cm:lastName", "email": "cm:email", "jobTitle": "cm:jobtitle"}
 _PERSON_FIELDS: dict[str, type] = {
     **dict.fromkeys(("id", "password", "oldPassword", "description", "location", "telephone", *_DETAILS), str),
-    "enabled": bool, "emailNotificationsEnabled": bool, "company": dict, "properties": dict, "aspectNames": list,
+    "enabled": bool,
+    "emailNotificationsEnabled": bool,
+    "company": dict,
+    "properties": dict,
+    "aspectNames": list,
 }
 
 

@@ -47,7 +47,7 @@ def _value(repo: Repository, kind: str, value: Any) -> Any:
 
 
 def properties(call: Call, stored: dict[str, Any]) -> Json:
-    repo, shown = call.repo, {}
+    repo, shown = call.repo, Json()
     for name, value in stored.items():
         if value is None or name in _NEVER_SHOWN or name.startswith("sys:"):
             continue
@@ -127,7 +127,7 @@ def entry(call: Call, node: Node, *, full: bool = True) -> Json:
             sizeInBytes=content.data.size,
             encoding=content.encoding,
         )
-    in_memory = repo.memory_locks.get(node.id)
+    in_memory = locks.ephemeral(repo, node)
     if full or "aspectNames" in include:
         aspects = _aspects(node)
         if in_memory and "cm:lockable" not in aspects:

@@ -26,8 +26,8 @@ def tracked(method: str, name: str) -> Callable[[Handler], Handler]:
 
 def _number(given: dict[str, Any], key: str, default: int | None = None) -> int:
     try:
-        return int(given.get(key, default))
-    except (TypeError, ValueError) as error:
+        return int(given[key] if default is None else given.get(key, default))
+    except (KeyError, TypeError, ValueError) as error:
         raise Refusal(500, f"{key} is missing or not a number") from error
 
 
@@ -181,7 +181,7 @@ def acls(call: Call) -> Json:
     batches = filter(None, (_visible(call, state.change_sets, number) for number in dict.fromkeys(numbers)))
     first, limit = _number(call.query, "fromId", 0), _number(call.query, "maxResults", 1024)
     page = sorted(acl for batch in batches for acl in _acls_in_use(call, batch) if acl >= first)[: limit or None]
-    found = {}
+    found: dict[int, int] = {}
     for acl in (state.acls[number] for number in page if call.faults.tracking != "off"):
         found |= dict.fromkeys(filter(None, (acl.id, acl.shared)), acl.change_set)
     return {"acls": [{"id": acl, "aclChangeSetId": number} for acl, number in sorted(found.items())]}

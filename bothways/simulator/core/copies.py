@@ -5,9 +5,11 @@ from .errors import Refusal
 from .repository import Repository
 from .state import Node
 
-_NOT_COPIED = ("sys:", "cm:auditable", "cm:lockable", "cm:checkedOut", "cm:workingcopy", "cm:copiedfrom", "cm:ownable")
-_NOT_COPIED += ("fm:discussable", "fm:commentsRollup", "rn:renditioned", "cm:thumbnailModification", "qshare:shared")
-_NOT_COPIED += ("rule:rules",)
+_NOT_COPIED = (
+    *("sys:", "cm:auditable", "cm:lockable", "cm:checkedOut", "cm:workingcopy", "cm:copiedfrom", "cm:ownable"),
+    *("fm:discussable", "fm:commentsRollup", "rn:renditioned", "cm:thumbnailModification", "qshare:shared"),
+    "rule:rules",
+)
 _NEW_IN_A_COPY = ("cm:name", "cm:versionLabel", "cm:versionType")
 _WORKING_COPY = " (Working Copy)"
 
@@ -37,9 +39,9 @@ def copy(repo: Repository, source: Node, parent: Node, name: str) -> Node:
     originals = repo.subtree(source)  # listed first, as the copy may land inside them
     made = {source.id: _copy_one(repo, source, parent, name)}
     for node in originals[1:]:
-        if node.parent in made and node.via == "cm:contains" and "cm:workingcopy" not in node.aspects:
-            if access.may(repo, node, "Read"):
-                made[node.id] = _copy_one(repo, node, made[node.parent], node.name)
+        ordinary = node.via == "cm:contains" and "cm:workingcopy" not in node.aspects
+        if node.parent in made and ordinary and access.may(repo, node, "Read"):
+            made[node.id] = _copy_one(repo, node, made[node.parent], node.name)
     return made[source.id]
 
 

@@ -13,9 +13,15 @@ def _in_force(repo: Repository, lock: dict[str, Any]) -> bool:
     return bool(lock.get("cm:lockOwner")) and (expiry is None or expiry > repo.work.now)
 
 
+def ephemeral(repo: Repository, node: Node) -> dict[str, Any] | None:
+    """Unlike a stored lock, one in memory leaves no trace when it expires."""
+    lock = repo.memory_locks.get(node.id)
+    return lock if lock and _in_force(repo, lock) else None
+
+
 def current(repo: Repository, node: Node) -> dict[str, Any] | None:
     """The properties of the lock in force, if there is one."""
-    lock = repo.memory_locks.get(node.id) or node.props
+    lock = ephemeral(repo, node) or node.props
     return lock if _in_force(repo, lock) else None
 
 
@@ -44,15 +50,7 @@ def lock(repo: Repository, node: Node, kind: str, lifetime: str = "PERSISTENT", 
     if lifetime == "EPHEMERAL":
         repo.put(repo.memory_locks, node.id, values)
     else:
-        repo.pop(repo.memory_locks, node.id)
         edits.set_properties(repo, node, values, audit=False)
-
-
-def release(repo: Repository, node: Node) -> None:
-    if node.id in repo.memory_locks:
-        repo.pop(repo.memory_locks, node.id)
-    else:
-        edits.strip_aspect(repo, node, "cm:lockable")
 
 
 def unlock(repo: Repository, node: Node) -> None:
@@ -63,4 +61,7 @@ def unlock(repo: Repository, node: Node) -> None:
         raise Refusal(422, f"Can't unlock node {node.id} because it isn't locked")
     if "cm:checkedOut" in node.aspects:
         raise Refusal(422, f"The node {node.id} cannot be unlocked while it is checked out")
-    release(repo, node)
+    if ephemeral(repo, node):  # it hides a stored lock, which then shows again
+        repo.pop(repo.memory_locks, node.id)
+    else:
+        edits.strip_aspect(repo, node, "cm:lockable")

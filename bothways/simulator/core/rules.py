@@ -159,7 +159,7 @@ def _holds(repo: Repository, node: Node, condition: dict[str, Any]) -> bool:
     results = [_holds(repo, node, inner) for inner in condition.get("compositeConditions", ())]
     results += [_simple_holds(repo, node, **simple) for simple in condition.get("simpleConditions", ())]
     combine = any if condition.get("booleanMode") == "or" else all
-    return combine(results) != condition.get("inverted", False)
+    return combine(results) != bool(condition.get("inverted"))
 
 
 def fire(repo: Repository) -> None:

@@ -103,7 +103,7 @@ def convert_one(prop: Property, value: Any, language: str) -> Any:
     if value is None or value == "":
         return None
     try:
-        return _CONVERTERS.get(prop.kind, java_text)(value)
+        return _CONVERTERS[prop.kind](value) if prop.kind in _CONVERTERS else java_text(value)
     except (ValueError, TypeError, OverflowError, AttributeError) as error:
         raise Refusal(400, f"The value of {prop.name} is not a d:{prop.kind}: {value}") from error
 

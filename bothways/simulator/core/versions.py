@@ -6,8 +6,10 @@ from .repository import Repository
 from .state import AUDIT, HISTORY, Node, Version
 
 # What belongs to the node itself, and not to one state of it.
-_OWN_ASPECTS = ("sys:", "cm:auditable", "cm:versionable", "cm:lockable", "cm:checkedOut", "cm:workingcopy")
-_OWN_ASPECTS += ("cm:copiedfrom", "fm:discussable", "fm:commentsRollup", "rn:renditioned", "cm:thumbnailModification")
+_OWN_ASPECTS = (
+    *("sys:", "cm:auditable", "cm:versionable", "cm:lockable", "cm:checkedOut", "cm:workingcopy"),
+    *("cm:copiedfrom", "fm:discussable", "fm:commentsRollup", "rn:renditioned", "cm:thumbnailModification"),
+)
 
 
 def history(node: Node) -> tuple[Version, ...]:
