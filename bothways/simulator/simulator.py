@@ -143,7 +143,7 @@ class Simulator:
         result = route.handler(call, *arguments)
         if isinstance(result, Response):
             return result
-        return Response(204) if result is None else json_response(result, route.status)
+        return Response(204) if result is None else json_response(call.trimmed(result), route.status)
 
     def _note_commit(self, work: Work) -> None:
         try:

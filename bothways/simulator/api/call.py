@@ -109,6 +109,14 @@ class Call:
             raise Refusal(400, f"An invalid WHERE query was received: {self.query['where']}")
         return {name: quoted or bare for name, quoted, bare in terms}
 
+    def trimmed(self, answer: Json) -> Json:
+        """Keep of each entry only what `fields=` and `include=` name."""
+        if "fields" in self.query:
+            kept = [*self.query["fields"].split(","), *self.include]
+            for item in answer["list"]["entries"] if "list" in answer else [answer] if "entry" in answer else []:
+                item["entry"] = {key: value for key, value in item["entry"].items() if key in kept}
+        return answer
+
     def page(self, items: Sequence[T], render: Callable[[T], Json]) -> Json:
         try:
             skip, limit = int(self.query.get("skipCount", 0)), int(self.query.get("maxItems", 100))

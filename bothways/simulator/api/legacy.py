@@ -3,14 +3,13 @@
 from ..core import copies, edits, locks, rules, tree
 from ..core.errors import Refusal
 from ..core.values import convert
+from ..wire import Response, text_response
 from .call import Call, Json
 from .routing import route
 
 
 def _perform(call: Call, action: Json, node_ref: str) -> None:
     name = action["actionDefinitionName"]
-    if name == "import" and call.faults.refuse_packages:
-        raise Refusal(403, "Imports are not allowed on this server")
     if name == "composite-action":
         for step in action.get("actions", ()):
             _perform(call, step, node_ref)
@@ -19,8 +18,10 @@ def _perform(call: Call, action: Json, node_ref: str) -> None:
 
 
 @route("POST /service/api/actionQueue", blunt=True)
-def run_action(call: Call) -> Json:
+def run_action(call: Call) -> Json | Response:
     action = call.json()
+    if action["actionDefinitionName"] == "import" and call.faults.refuse_packages:
+        return text_response(403, "<html><body>Forbidden</body></html>")  # as from a proxy
     _perform(call, action, action["actionedUponNode"])
     return {"data": {"status": "success", "actionedUponNode": action["actionedUponNode"], "action": action}}
 

@@ -112,7 +112,9 @@ class Describer:
                 _Route((*route.above, parent), route.path + step, (*route.names, node.name))
                 for parent in parents
                 for route in self._routes(parent)
-            ] or [_Route((), "", ())]
+            ]
+            if not parents or node.type == "cm:category_root":  # which is a root too, so each category has two routes
+                self.routes[node.id].append(_Route((), "", ()))
         return self.routes[node.id]
 
     def _places(self, node: Node) -> Json:
@@ -127,20 +129,21 @@ class Describer:
         if self.wants("ParentAssociations") and node.parent:
             links = [association_text(repo, parent, via, node) for parent, via in node.parents]
             for category, _ in categories:
-                links += [f"{category.ref}|{node.ref}|{long('sys:children')}|{long('cm:member')}|false|-1"] * 2
+                links += [f"{category.ref}|{node.ref}|{long('cm:subcategories')}|{{}}member|false|-1"] * 2
             shown |= {"parentAssocs": links, "parentAssocsCrc": zlib.crc32(to_json(links).encode())}
         if self.wants("Paths") and node.parent:
-            routes = [(route.above, route.path, Json()) for route in self._routes(node)]
+            routes = [(route, Json()) for route in self._routes(node)]
             routes += [
-                ((*route.above, category), f"{route.path}/{long('cm:member')}", {"qname": long(aspect)})
+                (_Route((*above, category), path + "/{}member", (*names, node.name)), {"qname": long(aspect)})
                 for category, aspect in categories
-                for route in self._routes(category)
+                for above, path, names in self._routes(category)
             ]
             shown["paths"] = [
-                {"apath": "".join("/" + step.id for step in above), "path": path} | more for above, path, more in routes
+                {"apath": "".join("/" + step.id for step in route.above), "path": route.path} | more
+                for route, more in routes
             ]
-            shown["namePaths"] = [{"namePath": route.names} for route in self._routes(node)]
-            shown["ancestors"] = list({step.ref: None for above, _, _ in routes for step in above})
+            shown["namePaths"] = [{"namePath": route.names} for route, _ in routes if route.names]
+            shown["ancestors"] = list({step.ref: None for route, _ in routes for step in route.above})
         return shown
 
     def _children(self, node: Node) -> Json:

@@ -144,7 +144,7 @@ def update_node(call: Call, node_id: str) -> Json:
     if body.get("parentId", node.parent) != node.parent:
         raise Refusal(400, "Cannot update parentId: use the move operation")
     values = fields.values(repo, body.get("properties", {}))
-    name = values.pop("cm:name", None)
+    name = (values.pop("cm:name") or node.id) if "cm:name" in values else None  # a nameless node goes by its id
     name = body.get("name") or name
     if values or name or "aspectNames" in body or "nodeType" in body:
         locks.require_writable(repo, node)

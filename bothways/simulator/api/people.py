@@ -10,6 +10,7 @@ from . import fields, render
 from .call import Call, Json, compact, shaped
 from .routing import route
 
+_EVERYONE = {"id": EVERYONE, "isRoot": False}
 _DETAILS = {"firstName": "cm:firstName", "lastName": "cm:lastName", "email": "cm:email", "jobTitle": "cm:jobtitle"}
 _PERSON_FIELDS: dict[str, type] = {
     **dict.fromkeys(("id", "password", "oldPassword", "description", "location", "telephone", *_DETAILS), str),
@@ -98,9 +99,8 @@ def list_memberships(call: Call, name: str) -> Json:
     person = people.person(repo, name)
     if person.id != repo.work.user:
         access.require_admin(repo)
-    everyone = {"id": EVERYONE, "isRoot": True}
     names = sorted([EVERYONE, *access.groups_of(repo.state, person)])
-    return call.page(names, lambda name: everyone if name == EVERYONE else group_entry(call, repo.state.groups[name]))
+    return call.page(names, lambda name: _EVERYONE if name == EVERYONE else group_entry(call, repo.state.groups[name]))
 
 
 @route("GET /groups")
@@ -110,7 +110,7 @@ def list_groups(call: Call) -> Json:
 
 @route("GET /groups/{id}")
 def get_group(call: Call, name: str) -> Json:
-    return {"entry": group_entry(call, people.group(call.repo, name))}
+    return {"entry": _EVERYONE if name == EVERYONE else group_entry(call, people.group(call.repo, name))}
 
 
 @route("POST /groups", 201)
@@ -171,16 +171,20 @@ def remove_member(call: Call, name: str, member_id: str) -> None:
     people.leave(call.repo, group, member)
 
 
+def _legacy_member(call: Call, member: Authority) -> Json:
+    """Of a person, `fullName` is the first and last name, not the id."""
+    props, short = call.repo.get(member.node).props, member.id.removeprefix("GROUP_")
+    if member.id in call.repo.state.groups:
+        shown = {"authorityType": "GROUP", "fullName": member.id, "displayName": props["cm:authorityDisplayName"]}
+        return shown | {"shortName": short, "url": f"/api/groups/{short}"}
+    full = f"{props.get('cm:firstName') or ''} {props.get('cm:lastName') or ''}"
+    shown = {"authorityType": "USER", "fullName": full, "displayName": full}
+    return shown | {"shortName": short, "url": f"api/people/{short}"}
+
+
 @route("GET /service/api/groups/{id}/children")
 def list_direct_members(call: Call, name: str) -> Json:
     repo = call.repo
-    members = [
-        {
-            "authorityType": "GROUP" if member.id in repo.state.groups else "USER",
-            "shortName": member.id.removeprefix("GROUP_"),
-            "fullName": member.id,
-        }
-        for member in people.members(repo, people.group(repo, f"GROUP_{name}"))
-    ]
+    members = [_legacy_member(call, member) for member in people.members(repo, people.group(repo, f"GROUP_{name}"))]
     wanted = [item for item in members if call.query.get("authorityType") in (None, item["authorityType"])]
     return {"data": wanted, "paging": {"maxItems": -1, "skipCount": 0, "totalItems": len(wanted)}}

@@ -133,7 +133,9 @@ def entry(call: Call, node: Node, *, full: bool = True) -> Json:
         if in_memory and "cm:lockable" not in aspects:
             aspects.append("cm:lockable")
         shown |= compact(aspectNames=aspects)
-    if (full or "properties" in include) and (values := properties(call, props | in_memory if in_memory else props)):
+    if in_memory or "cm:lockable" in node.aspects:
+        props = {"cm:lockLifetime": "PERSISTENT"} | props | (in_memory or {})
+    if (full or "properties" in include) and (values := properties(call, props)):
         shown["properties"] = values
     if include:
         shown |= _extras(call, node, is_link)

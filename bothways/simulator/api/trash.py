@@ -62,4 +62,5 @@ def restore(call: Call, node_id: str) -> Json:
     parent = call.node(body["targetParentId"]) if body else None
     via = call.repo.dictionary.known_association(body["assocType"], child=True).name if body else None
     removal.restore(call.repo, node, parent, via)
+    call.include = []  # this call ignores it
     return {"entry": render.entry(call, node)}

@@ -29,7 +29,9 @@ def populate(repo: Repository) -> None:
     shared = add(home, "cm:folder", "Shared", "app:shared")
     acls.set_permissions(repo, shared, [Entry(EVERYONE, "Contributor")], inherits=False)
     sites = add(home, "st:sites", "Sites", "st:sites")
-    acls.set_permissions(repo, sites, [Entry(EVERYONE, "Contributor")], inherits=True)
+    for folder in repo.subtree(home):
+        edits.add_aspect(repo, folder, "app:uifacets")
+        edits.set_properties(repo, folder, {"cm:title": {"en": folder.name}})
     for fixed in (home, dictionary, sites):
         edits.add_aspect(repo, fixed, "sys:undeletable")
         edits.add_aspect(repo, fixed, "sys:unmovable")

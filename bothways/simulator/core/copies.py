@@ -51,8 +51,9 @@ def check_out(repo: Repository, node: Node) -> Node:
         raise Refusal(400, "A working copy cannot be checked out")
     stem, dot, extension = node.name.rpartition(".") if "." in node.name else (node.name, "", "")
     draft = _copy_one(repo, node, repo.get(node.parent or ""), f"{stem}{_WORKING_COPY}{dot}{extension}")
-    edits.strip_aspect(repo, draft, "cm:versionable")
-    edits.set_properties(repo, draft, {"cm:workingCopyOwner": repo.work.user, "cm:workingCopyLabel": _WORKING_COPY[1:]})
+    marks = {"cm:workingCopyLabel": _WORKING_COPY[1:], "cm:workingCopyMode": "offlineEditing"}
+    edits.set_properties(repo, draft, marks | dict.fromkeys(("cm:workingCopyOwner", "cm:owner"), repo.work.user))
+    edits.add_aspect(repo, draft, "cm:lockable")
     edits.add_aspect(repo, node, "cm:checkedOut", audit=False)
     tree.link_peers(repo, node, draft, "cm:workingcopylink")
     locks.lock(repo, node, "READ_ONLY_LOCK")
@@ -66,14 +67,15 @@ def end_check_out(repo: Repository, draft: Node, *, keep: bool) -> Node:
         raise Refusal(500, f"The node {draft.id} is not the working copy of anything")
     access.require(repo, draft, "Unlock")
     node = repo.get(originals[0])
+    # The original keeps its owner, or its lack of one.
+    edits.strip_aspect(repo, draft, "cm:ownable")
+    if "cm:owner" in node.props:
+        edits.set_properties(repo, draft, {"cm:owner": node.props["cm:owner"]})
     tree.notify_parent(repo, draft)
     removal.destroy(repo, draft)
     if keep:
-        owner = node.props.get("cm:owner")
         tree.rename(repo, node, draft.name.replace(_WORKING_COPY, ""))
         versions.take_state(repo, node, draft)
-        if owner:
-            edits.set_properties(repo, node, {"cm:owner": owner})
         if "cm:versionable" in node.aspects:
             versions.create(repo, node, major=False)
     return node

@@ -5,7 +5,7 @@ from typing import Any
 from . import access, edits
 from .errors import Refusal
 from .repository import Repository
-from .state import SYSTEM, Node
+from .state import LIVE, SYSTEM, Node
 
 
 def _in_force(repo: Repository, lock: dict[str, Any]) -> bool:
@@ -15,7 +15,7 @@ def _in_force(repo: Repository, lock: dict[str, Any]) -> bool:
 
 def ephemeral(repo: Repository, node: Node) -> dict[str, Any] | None:
     """Unlike a stored lock, one in memory leaves no trace when it expires."""
-    lock = repo.memory_locks.get(node.id)
+    lock = repo.memory_locks.get(node.id) if node.store == LIVE else None
     return lock if lock and _in_force(repo, lock) else None
 
 

@@ -1,6 +1,6 @@
 """Version histories, and the versions that Alfresco makes unasked."""
 
-from . import edits, removal, tree
+from . import edits, locks, removal, tree
 from .errors import Refusal
 from .repository import Repository
 from .state import AUDIT, HISTORY, Node, Version
@@ -38,6 +38,10 @@ def _next_label(node: Node, major: bool) -> str:
 def freeze(repo: Repository, node: Node, comment: str | None = None) -> None:
     """Add the node's present state to its history, under the label that it now has."""
     frozen = Node(repo.new_uuid(), HISTORY, node.type, dict(node.props), dict(node.aspects), version_of=node.id)
+    if "cm:lockable" in node.aspects or locks.ephemeral(repo, node):  # a version keeps the aspect, but not the lock
+        frozen.aspects["cm:lockable"] = None
+        for prop in repo.dictionary.shapes["cm:lockable"].properties:
+            frozen.props.pop(prop.name, None)
     repo.insert(frozen)
     repo.set(node, "versions", (*node.versions, Version(node.props.get("cm:versionLabel"), comment, frozen)))
     repo.work.versioned[node.id] = node
