@@ -17,7 +17,7 @@ class Ref:
     id: str
 
 
-Value: TypeAlias = str | int | float | bool | datetime | Ref | tuple["Value", ...] | Mapping[str, "Value"] | None
+Value: TypeAlias = str | int | float | bool | datetime | Ref | tuple["Value", ...] | dict[str, "Value"] | None
 
 
 class Entry(NamedTuple):

@@ -1,0 +1,1 @@
+"""The rules that decide what to write. Pure functions: no I/O, no clock, no tables."""

@@ -1,0 +1,43 @@
+"""Keys, as text. Each starts with its route's name.
+
+route/0/ID, route/1/ID    a node of that side: its Link if it is the origin, a Forward if it is the copy
+route/watch/SIDE/NAME     a Forward, from the feed's name for a node's permissions
+route/feed                the Tracking record
+route/deletes/SIDE        the Gate for deletes from that side
+route/conflict/HASH       a Conflict
+route/page/N/..., route/tally/N/...    overflow of the key that follows
+"""
+
+
+def node(route: str, side: int, id: str) -> str:
+    return f"{route}/{side}/{id}"
+
+
+def node_of(key: str) -> tuple[int, str]:
+    _, side, id = key.split("/", 2)
+    return int(side), id
+
+
+def watch(route: str, side: int, name: str) -> str:
+    return f"{route}/watch/{side}/{name}"
+
+
+def feed(route: str) -> str:
+    return f"{route}/feed"
+
+
+def deletes(route: str, side: int) -> str:
+    return f"{route}/deletes/{side}"
+
+
+def conflict(route: str, hash: str = "") -> str:
+    return f"{route}/conflict/{hash}"
+
+
+def overflow(kind: str, owner: str, number: int) -> str:
+    route, rest = owner.split("/", 1)
+    return f"{route}/{kind}/{number}/{rest}"
+
+
+def kind(key: str) -> str:
+    return key.split("/", 2)[1]

@@ -1,0 +1,239 @@
+"""The records. None grows with the size of a folder, and none holds a document's bytes."""
+
+from dataclasses import field
+from typing import Any
+
+from bothways.tables.codec import stored
+from bothways.tables.state import Status
+
+
+@stored
+class Sight:
+    """How a node looked, in a form that a feed can give too. An equal sight is an echo or a duplicate."""
+
+    summary: bytes | None = None  # None in a partial read
+    revision: str | None = None
+    access: bytes | None = None  # None when the permissions were not read
+    token: str | None = None
+    modified: int = 0
+
+
+@stored
+class Side:
+    """One side of a link: its base, as last read back."""
+
+    id: str | None = None
+    handle: str | None = None
+    watch: str | None = None
+    base: dict[str, bytes] = field(default_factory=dict)
+    # The bytes: their SHA-256 (None if they have yet to travel), and the signs that they are still the same.
+    sha: bytes | None = None
+    size: int = 0
+    token: str | None = None
+    modified: int = 0
+    label: str | None = None
+    # The server's time of our last upload here, soon after which it may extract metadata.
+    uploaded: int = 0
+    sight: Sight | None = None
+    # Seen deleted or out of scope. Coming back counts as an edit.
+    absent: bool = False
+    # How many restores from backup the base has been checked against.
+    epoch: int = 0
+
+
+@stored
+class Attempt:
+    """A create, recorded before it is sent, whose node has not been seen yet."""
+
+    parent: str
+    since: int
+    at: float
+    answered: bool = False
+
+
+@stored
+class Intent:
+    """A write, recorded before it is sent, so that after a crash it is not taken for a user's edit."""
+
+    side: int
+    # By field: the fingerprint being written, the field's name at the source, and its fingerprint there.
+    fields: dict[str, tuple[bytes, str, bytes]] = field(default_factory=dict)
+    # The stamp's `modified`, if this write changes it: finding it proves that the write landed.
+    witness: int | None = None
+    sha: bytes | None = None
+
+
+@stored
+class Pair:
+    """Another link's two ids, as told by it."""
+
+    ids: tuple[str, str]
+
+
+@stored
+class Waiters:
+    """Keys to be told something. Full pages move to keys of their own."""
+
+    keys: list[str] = field(default_factory=list)
+    pages: int = 0
+
+
+@stored
+class Ballot:
+    """A folder asking its children whether they may be deleted with it."""
+
+    round: str
+    open_pages: list[int] = field(default_factory=list)
+
+
+@stored
+class Removal:
+    """A delete on its way to the other side."""
+
+    # How many nodes the gate was asked about, and its answer.
+    asked: int = 0
+    cleared: bool = False
+    ballot: Ballot | None = None
+    # The subtree when the ballot opened.
+    subtree: bytes | None = None
+
+
+@stored
+class Summons:
+    """A parent's open question: may this node be deleted with it?"""
+
+    tally: str
+    round: str
+    side: int
+    folder: str
+    voter: str
+
+
+@stored
+class Link:
+    """A node and its copy. It is kept under the origin's key."""
+
+    origin: int
+    sides: tuple[Side, Side]
+    # Of the route's two roots. A record made for other roots is never acted on.
+    binding: bytes = b""
+    # Counts the copies made, and stands in the stamp, so that an earlier copy is not taken for the current one.
+    life: int = 0
+    folder: bool = False
+    path: str = ""
+    labels: list[tuple[str, str]] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    waiters: Waiters = field(default_factory=Waiters)
+
+    # Work in hand.
+    interrupted: bool = False
+    attempt: Attempt | None = None
+    unread_copy: bool = False
+    intent: Intent | None = None
+    replaying: bool = False
+    to_list: list[int] = field(default_factory=list)
+    # A node of the other side that may be this one's counterpart.
+    twin: str | None = None
+    # The key that this node's own stamp names, once that key has said the node is not its copy.
+    disowned_by: str | None = None
+    removal: Removal | None = None
+    summons: Summons | None = None
+    rounds: int = 0
+    # A child, or an operator, needs the node on both sides, whatever was deleted.
+    needed: bool = False
+    undelete: bool = False
+    repair: bool = False
+
+    # For people.
+    status: Status | None = None
+    tries: int = 0
+    last: str = ""
+    at: float = 0
+
+    @property
+    def linked(self) -> bool:
+        return self.sides[1 - self.origin].id is not None
+
+
+@stored
+class Forward:
+    """Kept under a copy's id, or the name of a node's permissions: where the link is."""
+
+    to: str
+    id: str
+    life: int = 0
+
+
+@stored
+class Missed:
+    """Kept for a while under an unknown id that was deleted: it may be a copy whose Forward is on its way."""
+
+
+@stored
+class Page:
+    keys: list[str]
+
+
+@stored
+class Tally:
+    owner: str
+    round: str
+    page: int
+    pending: list[str]
+
+
+@stored
+class Gate:
+    """Deletes that wait to be counted, or approved."""
+
+    waiters: Waiters = field(default_factory=Waiters)
+    pending: int = 0
+    first: float = 0
+    held: str = ""
+    recount: bool = False
+    # Deletes let through lately, when the last was, and how many nodes the route was then known to have at least.
+    recent: int = 0
+    recent_at: float = 0
+    at_least: int = 0
+
+
+@stored
+class Conflict:
+    link: str
+    path: str
+    field: str
+    winner: int
+    ids: tuple[str | None, str | None]
+    # By side: the packed value, and who last changed the node there, and when.
+    values: tuple[bytes, bytes]
+    authors: tuple[str, str]
+    times: tuple[int, int]
+    at: float
+
+
+@stored
+class Feed:
+    """One side of a route."""
+
+    identity: str
+    root: str
+    cursor: dict[str, Any] | None = None
+    # Why the tree is walked instead, if it is.
+    walking: str = ""
+    epoch: int = 0
+
+
+@stored
+class Tracking:
+    feeds: tuple[Feed, Feed]
+    # The side whose root we made, and the fingerprints of the permissions last carried to it.
+    made: int | None = None
+    root_access: dict[str, bytes] = field(default_factory=dict)
+    begun: bool = False
+    # A comparison of the two trees is owed; if forced, of every node in full.
+    owed: bool = False
+    forced: bool = False
+    compared: float = 0
+    # When both sides were last read to their end.
+    polled: float = 0
+    tries: int = 0
