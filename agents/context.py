@@ -1,0 +1,162 @@
+"""What one process knows about a route while it runs. Nothing here needs to survive a restart."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from bothways.connectors.base import Connector, Writable
+from bothways.errors import Halted
+from bothways.fingerprints import fingerprint
+from bothways.nodes import Node, Permissions
+from bothways.routes import Route
+
+# The most bytes of small documents that one route holds in memory on their way into a create.
+BYTES_IN_FLIGHT = 48 << 20
+# How long a read of a folder's ancestors waits for others that need the same.
+_LINGER = 0.005
+
+
+class Context:
+    def __init__(self, route: Route, clock: Callable[[], float]) -> None:
+        self.route = route
+        self.name = route.name
+        self.clock = clock
+        self.systems: tuple[Connector, Connector] = (route.ends[0].system, route.ends[1].system)
+        self.roots = ("", "")
+        self.binding = b""
+        self.epochs = (0, 0)
+        self._doubted = clock()
+        self._vouched = asyncio.Event()
+        self._binding = asyncio.Lock()
+        self._preparing = asyncio.Lock()
+        self._prepared = [False, False]
+        self._bytes = 0
+        self._room = asyncio.Condition()
+        self._chains: dict[tuple[int, str], Awaitable[list[Node] | None]] = {}
+
+    # The two ends
+
+    def writable(self, side: int) -> bool:
+        return self.route.ends[side].writable
+
+    async def writer(self, side: int) -> Writable:
+        system = self.systems[side]
+        assert self.writable(side) and isinstance(system, Writable)
+        if not self._prepared[side]:
+            async with self._preparing:
+                if not self._prepared[side]:
+                    await system.prepare()
+                    self._prepared[side] = True
+        return system
+
+    def stamp_key(self, side: int) -> str:
+        """Under which this route's stamps are found on `side`. It outlasts renaming the route or a system."""
+        return self.roots[1 - side]
+
+    def preferred(self) -> int | None:
+        """The side that wins every conflict, if one does."""
+        names = [system.name for system in self.systems]
+        if not self.writable(0):
+            return 0
+        return names.index(self.route.rules.prefer) if self.route.rules.prefer in names else None
+
+    # The roots
+
+    def bind(self, roots: tuple[str, str]) -> None:
+        self.roots, self.binding = roots, fingerprint(roots)[:4]
+
+    async def bound(self) -> None:
+        """Find the roots by their paths, unless that has been done."""
+        if self.binding:
+            return
+        async with self._binding:
+            if not self.binding:
+                first, second = [await end.system.locate(end.path) for end in self.route.ends]
+                if first is None or second is None:
+                    raise self.root_gone(0 if first is None else 1)
+                self.bind((first.id, second.id))
+
+    def root_gone(self, side: int) -> Halted:
+        return Halted(
+            f"{self.route.ends[side]} is not the folder that this route was syncing. If it was deleted, restore it; "
+            "if it was moved, put its new path in the config. To start afresh with what is there now, "
+            "give the route a new name: equal files are linked and nothing is deleted."
+        )
+
+    def inside(self, side: int, node: Node) -> bool:
+        return self.roots[side] in node.ancestors
+
+    def path(self, side: int, node: Node) -> str:
+        return "/".join((*node.path[node.ancestors.index(self.roots[side]) + 1 :], node.name))
+
+    async def get(self, side: int, id: str, handle: str | None = None) -> Node | None:
+        """The node, or None if it is deleted or outside the route."""
+        node = await self.systems[side].get(id, handle)
+        if node and (self.inside(side, node) or id == self.roots[side]):
+            return node
+        # With its root gone, or another repository at the address, every node would look deleted.
+        if id == self.roots[side] or await self.chain(side, self.roots[side]) is None:
+            raise self.root_gone(side)
+        return None
+
+    async def chain(self, side: int, folder: str) -> list[Node] | None:
+        """The folder and its ancestors below the root, nearest first. None if it is deleted or outside the route."""
+        if (side, folder) not in self._chains:
+            self._chains[side, folder] = asyncio.ensure_future(self._read_chain(side, folder))
+        return await self._chains[side, folder]
+
+    async def _read_chain(self, side: int, folder: str) -> list[Node] | None:
+        try:
+            await asyncio.sleep(_LINGER)
+        finally:
+            del self._chains[side, folder]
+        system, root = self.systems[side], self.roots[side]
+        while node := await system.get(folder):
+            if folder == root:
+                return []
+            if root not in node.ancestors:
+                break
+            ids = node.ancestors[: node.ancestors.index(root) : -1]
+            chain = [node, *filter(None, await asyncio.gather(*map(system.get, ids)))]
+            if [link.parent for link in chain] == [*ids, root]:
+                return chain  # otherwise a folder moved between the reads
+        return None
+
+    # Restores from backup. A server that has been away may come back older, and only its feed can tell.
+
+    @property
+    def vouched(self) -> bool:
+        return self._vouched.is_set()
+
+    def doubt(self) -> None:
+        self._doubted = self.clock()
+        self._vouched.clear()
+
+    def vouch(self, epochs: tuple[int, int], polled: float) -> None:
+        """Both feeds were read, starting at `polled`."""
+        if epochs != self.epochs:
+            self.epochs = (max(epochs[0], self.epochs[0]), max(epochs[1], self.epochs[1]))
+        if polled >= self._doubted:
+            self._vouched.set()
+
+    async def await_vouch(self, seconds: float) -> bool:
+        if not self.vouched and (left := self._doubted + seconds - self.clock()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._vouched.wait(), left)
+        return self.vouched
+
+    @asynccontextmanager
+    async def memory(self, size: int) -> AsyncIterator[None]:
+        async with self._room:
+            await self._room.wait_for(lambda: not self._bytes or self._bytes + size <= BYTES_IN_FLIGHT)
+            self._bytes += size
+        try:
+            yield
+        finally:
+            self._bytes -= size
+            async with self._room:
+                self._room.notify_all()
+
+
+def permissions_of(chain: list[Node]) -> list[Permissions]:
+    return [node.permissions for node in chain if node.permissions is not None]

@@ -1,0 +1,192 @@
+"""What agents say to each other. Any event may come twice, or late: none is acted on without a fresh read."""
+
+from bothways.tables.codec import stored
+from bothways.tables.records import Pair, Sight, Summons
+
+
+@stored
+class Wake:
+    """The key's timer is due."""
+
+
+@stored
+class Retry:
+    """Try again now, even if parked."""
+
+
+@stored
+class Look:
+    """This node may have changed."""
+
+    side: int
+    id: str
+    handle: str | None = None
+    watch: str | None = None
+    # Without a sight, the node is read whatever the record says.
+    sight: Sight | None = None
+    # Deleted, or outside the route.
+    gone: bool = False
+    # Only its permissions are in question.
+    access: bool = False
+    # From the node's stamp, or its Forward: which of the origin's copies it is.
+    life: int | None = None
+    forwarded: bool = False
+    # The key that the stamp or Forward named, which has sent the event back.
+    refused_by: str | None = None
+    # From a listing: the parent's link, and a node of the same name, or stamp, on the other side.
+    parent: Pair | None = None
+    twin: str | None = None
+    # Only note what the stamp says; another event will follow.
+    passive: bool = False
+    # Settle differences that neither side made, or keep the node whatever was deleted.
+    repair: bool = False
+    keep: bool = False
+    epochs: tuple[int, int] = (0, 0)
+    polled: float = 0
+
+
+@stored
+class Point:
+    """To a copy's id, or the name of a node's permissions: forward what comes for it."""
+
+    to: str
+    id: str
+    life: int = 0
+
+
+@stored
+class Disown:
+    """Between a link and a key that forwards to it, either way: that node is not, or no longer, the copy."""
+
+    by: str
+    id: str
+
+
+@stored
+class Ask:
+    """What is this node's counterpart? Answered by Tell, once there is one."""
+
+    asker: str
+    # The asker lives in this folder, so it must exist on both sides.
+    child: bool = False
+    # The counterpart that was told before has not been found.
+    missing: bool = False
+
+
+@stored
+class Tell:
+    pair: Pair
+
+
+@stored
+class Claim:
+    """The claimant needs the place that this node has on `side`."""
+
+    claimant: str
+    side: int
+    id: str
+    parent: str
+    name: str
+    # The claimant's own id and life, if it has no copy yet: the two nodes might be one.
+    single: str | None = None
+    life: int = 0
+    tries: int = 0
+
+
+@stored
+class Verdict:
+    """The answer to a Claim: try again, after giving up this name if one is set."""
+
+    give_up: str | None = None
+
+
+@stored
+class Untangle:
+    """On `side`, this folder stands in the way of a move made at `time` on the other side."""
+
+    side: int
+    time: int | None
+
+
+@stored
+class Doom:
+    summons: Summons
+
+
+@stored
+class OpenTally:
+    owner: str
+    round: str
+    page: int
+    side: int
+    folder: str
+    children: list[str]
+
+
+@stored
+class Vote:
+    """Yes. There is no no: a child that must stay makes its parent stay instead."""
+
+    round: str
+    voter: str
+
+
+@stored
+class Counted:
+    round: str
+    page: int
+
+
+@stored
+class Deletion:
+    """To a gate: may so many nodes be deleted? With none: an earlier request is void."""
+
+    asker: str
+    count: int
+
+
+@stored
+class Go:
+    """From an operator to a gate, and from a gate to those who asked."""
+
+    undo: bool = False
+    recount: bool = False
+
+
+@stored
+class Shelve:
+    keys: list[str]
+
+
+@stored
+class Relay:
+    event: bytes
+
+
+@stored
+class Dismiss:
+    """Forget this conflict."""
+
+
+@stored
+class Poll:
+    """Read the feeds now."""
+
+    # Walk the trees now too, if a side has no feed.
+    walk: bool = False
+    # Compare the trees now; if forced, every node in full.
+    compare: bool = False
+    force: bool = False
+
+
+@stored
+class Vouch:
+    """To the tracker: have both sides been polled lately? Answered by Vouched."""
+
+    asker: str
+
+
+@stored
+class Vouched:
+    epochs: tuple[int, int]
+    polled: float

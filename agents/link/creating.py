@@ -1,0 +1,189 @@
+"""Giving a node its first copy, exactly once."""
+
+import hashlib
+
+from bothways.agents.events import Look
+from bothways.agents.link.contents import EMPTY, Contents, remember, remember_earlier
+from bothways.agents.link.naming import claim
+from bothways.agents.link.visit import PATIENCE, Visit
+from bothways.agents.looks import sight_of, stamp_origin, stamped
+from bothways.agents.outbox import Wait
+from bothways.connectors.base import Versioned
+from bothways.errors import BothwaysError, Flaky, NameTaken, ParentMissing, Unavailable
+from bothways.fingerprints import MIME, OWNER, PROPERTY, TYPE, fields_of, fingerprints, refs_in
+from bothways.merge.fields import OURS, UNSENT, Unpaired, carry, changed_fields
+from bothways.nodes import Content, Node, Stamp, Version
+from bothways.tables.records import Attempt, Side
+from bothways.tables.state import Status
+
+# Seconds to leave a create that got no answer before looking for its node: the server may still be at work on it.
+_UNANSWERED = 4
+# Seconds to give the feed to show a node that was certainly made.
+_ANSWERED = 10
+
+
+def await_copy(v: Visit, attempt: Attempt) -> Wait:
+    left = attempt.at + (_ANSWERED if attempt.answered else _UNANSWERED) - v.ctx.clock()
+    return Wait(Status.BUSY, f"being created on {v.name(1 - v.link.origin)}", max(left, 0))
+
+
+async def find_copy(v: Visit, attempt: Attempt) -> None:
+    """Settle an attempt that the feed has not: adopt its node, or establish that there is none."""
+    link, target = v.link, 1 - v.link.origin
+    if (wait := await_copy(v, attempt)).delay:
+        raise wait
+    origin = stamp_origin(link.life, link.sides[link.origin].id or "")
+    writer = await v.writer(target)
+    if id := await writer.find_copy(v.ctx.stamp_key(target), origin, attempt.parent, attempt.since):
+        v.adopt(id)
+    else:
+        _abandon(v)
+        link.life += 1  # should the lost create land after all, its node is not the one that the base describes
+
+
+def _abandon(v: Visit) -> None:
+    link = v.link
+    link.attempt, link.unread_copy, link.labels, link.to_list = None, False, [], []
+    for side in link.sides:
+        side.base, side.sha, side.label, side.modified = {}, None, None, 0
+
+
+def await_own_origin(v: Visit) -> None:
+    """A stamped node is not new unless the key that its stamp names says so."""
+    link, node = v.link, v.node(v.link.origin)
+    if origin := stamped(v.ctx, link.origin, node):
+        key = v.key(1 - link.origin, origin[1])
+        if key != link.disowned_by:
+            v.out.send(key, Look(link.origin, node.id, node.handle, life=origin[0]))
+            raise Wait(Status.WAITING, "waits for the node that it is a copy of", PATIENCE)
+
+
+async def create(v: Visit) -> bool:
+    """True if the copy is there to be worked on, False if the feed will show it."""
+    link, source, target = v.link, v.link.origin, 1 - v.link.origin
+    node = v.node(source)
+    parent = v.parent_for(source)
+    writer = await v.writer(target)
+    try:
+        first = await _first_version(v, node)
+        size = first.size if first else node.content.size
+        inline = not node.folder and size <= writer.inline_limit
+        async with v.ctx.memory(size if inline else 0):
+            content = b"" if inline else None
+            if inline and size:
+                content = b"".join([chunk async for chunk in Contents(v).body(source, first)])
+            await v.check_readers(target, parent)
+            copy = _copy_of(v, node, parent, first, content)
+            _record(v, node, copy, content)
+            link.attempt = attempt = Attempt(parent, await writer.position(), v.ctx.clock())
+            await v.save()
+            try:
+                made = await writer.create(copy, content)
+            except (Unavailable, Flaky):
+                attempt.at = v.ctx.clock()
+                raise
+            except BothwaysError:
+                _abandon(v)
+                raise
+    except ParentMissing:
+        raise v.await_parent(source, missing=True) from None
+    except NameTaken:
+        raise await claim(v, target, parent, node.name) from None
+    v.did(f"created on {v.name(target)}")
+    if made is None:
+        attempt.answered, attempt.at = True, v.ctx.clock()
+        return False
+    v.adopt(made.id)
+    v.nodes[target] = made
+    read_copy(v, untouched=True)
+    return True
+
+
+async def _first_version(v: Visit, node: Node) -> Version | None:
+    source = v.ctx.systems[v.link.origin]
+    if not node.label or not isinstance(source, Versioned):
+        return None
+    return next(iter(await source.history(node)), None)
+
+
+def _copy_of(v: Visit, node: Node, parent: str, first: Version | None, content: bytes | None) -> Node:
+    """The node as the creating call can make it. The rest follows as ordinary changes."""
+    properties = {}
+    for name, value in node.properties.items():
+        try:
+            properties[name] = carry(v.link.origin, PROPERTY + name, value, v.counterpart)[1]
+        except Unpaired:
+            continue
+    audit = node.audit
+    if first and first.label != node.label:
+        audit = audit._replace(modifier=first.author, modified=first.time)
+    return Node(
+        id="",
+        parent=parent,
+        name=node.name,
+        folder=node.folder,
+        type=node.type,
+        properties=properties,
+        translations=node.translations,
+        aspects=node.aspects,
+        content=Content() if content is None else node.content._replace(size=len(content), token=None),
+        label=first.label if first and content is not None else None,
+        permissions=node.permissions,
+        owner=node.owner,
+        audit=audit,
+        stamps={v.ctx.stamp_key(1 - v.link.origin): Stamp(stamp_origin(v.link.life, node.id), node.audit)},
+    )
+
+
+def _record(v: Visit, node: Node, copy: Node, content: bytes | None) -> None:
+    """Make what is about to be sent the base of both sides."""
+    link, source, target = v.link, v.link.origin, 1 - v.link.origin
+    here, there = link.sides[source], link.sides[target]
+    fields, sent = fields_of(node), fields_of(copy)
+    there.base = fingerprints(sent)
+    local = fingerprints({name: fields[name] for name in sent if any(refs_in(fields[name]))})
+    here.base = there.base | local
+    sha = hashlib.sha256(content).digest() if content else EMPTY
+    remember(there, copy, sha)
+    here.label = there.label = copy.label
+    link.labels = [(copy.label, copy.label)] if copy.label else []
+    whole = copy.label == node.label and copy.content.size == node.content.size
+    if whole:
+        remember(here, node, sha)
+    else:
+        remember_earlier(here, sha, copy.content.size)
+    # With a sight on each side, the copy's own echo completes the link without a read.
+    done = whole and sent.keys() == fields.keys() and not (node.lock or node.notice or node.folder)
+    here.sight = sight_of(v.ctx, source, node) if done else None
+    there.sight = sight_of(v.ctx, target, copy)
+    link.unread_copy, link.to_list = True, [source] if node.folder else []
+
+
+def read_copy(v: Visit, untouched: bool = False) -> None:
+    """The first read of a copy. It differs from what was sent by a user's edit, or by what the server left out."""
+    link, target = v.link, 1 - v.link.origin
+    node, here, there = v.node(target), link.sides[link.origin], link.sides[target]
+    link.unread_copy = False
+    untouched = untouched or node.audit.modified == there.modified
+    fields = fields_of(node)
+    if untouched:
+        for name in changed_fields(there.base, fields) & there.base.keys():
+            if name.startswith(PROPERTY) or name in (OWNER, TYPE, MIME):
+                _resend(here, there, name)
+    if (there.size and not node.content.size) or (there.label and not node.label):
+        # Made without its bytes or its history. Taking that for an edit would empty the original.
+        here.label = there.label = None
+        link.labels.clear()
+        _resend(here, there, MIME)
+        if not node.content.size:
+            remember_earlier(here, EMPTY, 0)
+            remember(there, node, EMPTY)
+    elif untouched and node.content.size == there.size:
+        remember(there, node, there.sha)
+    # A copy made through the ordinary API has the target's time, which may be earlier than the one sent.
+    if node.audit.modified < there.modified:
+        there.modified = 0
+
+
+def _resend(here: Side, there: Side, field: str) -> None:
+    here.base[field], there.base[field] = UNSENT, OURS

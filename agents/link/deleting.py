@@ -1,0 +1,175 @@
+"""A node that one side has lost: delete it on the other too, or bring it back.
+
+A folder goes as one trashcan entry, and only once every node in it has agreed. A node that was edited or added does
+not agree: it asks for its folder, which is then made again on the side that deleted it.
+"""
+
+from itertools import islice
+
+from bothways.agents.events import Counted, Deletion, Doom, Look, OpenTally, Vote
+from bothways.agents.link.contents import Contents
+from bothways.agents.link.converging import view
+from bothways.agents.link.visit import PATIENCE, Visit
+from bothways.agents.outbox import PAGE, Outbox, Wait
+from bothways.agents.seam import Outcome
+from bothways.agents.survey import subtree
+from bothways.errors import BothwaysError, Locked, NameTaken, ParentMissing
+from bothways.fingerprints import ASSOCIATION, PROPERTY, fingerprint
+from bothways.nodes import label_order
+from bothways.tables import keys
+from bothways.tables.records import Ballot, Removal, Summons, Tally
+from bothways.tables.state import Status
+
+
+async def edited(v: Visit, side: int, contents: Contents) -> bool:
+    """Whether a user has changed the node since it was last in step."""
+    seen, known, node = view(v, side), v.link.sides[side], v.node(side)
+    changes = seen.changed - seen.extracted
+    # A reference also goes when the node that it names is deleted, and losing a value is not work to rescue.
+    changes -= {name for name in changes if name.startswith((ASSOCIATION, PROPERTY)) and name not in seen.fields}
+    if changes or node.folder:
+        return bool(changes)
+    return label_order(node.label) > label_order(known.label) or await contents.edited(side)
+
+
+async def one_sided(v: Visit, side: int, contents: Contents) -> bool:
+    """The node is only on `side`. True if it has been restored or unlinked, and needs another look."""
+    link, lost = v.link, 1 - side
+    returned, rewound = link.sides[side].absent, link.sides[lost].epoch < v.ctx.epochs[lost]
+    link.sides[lost].absent = True
+    if not v.ctx.writable(side) or rewound or returned or link.needed or link.undelete:
+        keep = True
+    elif keep := await edited(v, side, contents):
+        v.report_conflict("delete", side, ("edited", "deleted") if side == 0 else ("deleted", "edited"))
+    if keep and v.ctx.writable(lost):
+        withdraw(v, side)
+        await _bring_back(v, side, whole=returned or link.undelete)
+        return True
+    if not keep:
+        await _remove(v, side)
+    return False
+
+
+async def _bring_back(v: Visit, side: int, whole: bool) -> None:
+    link, lost, node = v.link, 1 - side, v.node(side)
+    link.needed = True
+    if link.undelete and node.folder:
+        async for below in subtree(v.ctx, side, node):
+            await v.out.stream(v.key(side, below.id), Look(side, below.id, below.handle, keep=True))
+    # Restoring a folder restores all that was in it, which is right only if all of it is wanted.
+    if whole or not node.folder:
+        try:
+            parent = v.parent_for(side)
+            await v.check_readers(lost, parent)
+            if await (await v.writer(lost)).restore(link.sides[lost].id or "", parent):
+                v.did(f"restored on {v.name(lost)}")
+                return
+        except ParentMissing:
+            raise v.await_parent(side, missing=True) from None
+        except NameTaken:
+            pass  # a new copy can settle the clash; a node in the trashcan cannot be renamed
+        if await v.read(lost):
+            return  # it came back with its folder
+    v.unlink()
+
+
+def withdraw(v: Visit, side: int) -> None:
+    if v.link.removal and v.link.removal.asked and not v.link.removal.cleared:
+        v.out.send(keys.deletes(v.ctx.name, side), Deletion(v.out.key, 0))
+    v.link.removal = None
+
+
+async def _remove(v: Visit, side: int) -> None:
+    link, node = v.link, v.node(side)
+    removal = link.removal = link.removal or Removal()
+    if lock := v.real_lock(side):
+        removal.ballot = None
+        raise Locked(f"deleted on {v.name(1 - side)}, but {lock.holder} has it locked or checked out on {v.name(side)}")
+    await v.mirror(side, None)
+    folder = v.counterpart(side, node.parent)
+    if folder and await v.ctx.chain(1 - side, folder) is None:
+        await _go_with_folder(v, side, removal)
+    elif not removal.cleared:
+        if not removal.asked:
+            removal.asked, _ = await _measure(v, side)
+        v.out.send(keys.deletes(v.ctx.name, side), Deletion(v.out.key, removal.asked))
+        raise Wait(Status.HELD, f"deleted on {v.name(1 - side)}; not yet on {v.name(side)}", PATIENCE * 12)
+    else:
+        await _trash(v, side, removal)
+
+
+async def _go_with_folder(v: Visit, side: int, removal: Removal) -> None:
+    summons, node = v.link.summons, v.node(side)
+    if summons is None:
+        v.out.send(v.key(side, node.parent), Look(side, node.parent))
+    else:
+        if node.folder and (removal.ballot is None or removal.ballot.round != summons.round):
+            removal.ballot = await _open_ballot(v, side, summons.round)
+        if not (removal.ballot and removal.ballot.open_pages):
+            vote(v)
+    raise Wait(Status.WAITING, f"is to be deleted on {v.name(side)} with its folder", PATIENCE)
+
+
+async def _trash(v: Visit, side: int, removal: Removal) -> None:
+    link = v.link
+    if link.folder:
+        if removal.ballot and removal.ballot.open_pages:
+            raise Wait(Status.WAITING, "waits for the nodes inside it before it is deleted", PATIENCE)
+        # Votes can be old. They stand only if nothing in the folder has changed since they were called for.
+        _, now = await _measure(v, side)
+        if removal.ballot is None or removal.subtree != now:
+            link.rounds += 1
+            removal.subtree, removal.ballot = now, await _open_ballot(v, side, f"{v.node(side).id}/{link.rounds}")
+            if removal.ballot.open_pages:
+                raise Wait(Status.WAITING, "waits for the nodes inside it before it is deleted", PATIENCE)
+    try:
+        await (await v.guard(side)).trash(v.node(side))
+    except BothwaysError:
+        removal.ballot = None
+        raise
+    v.nodes[side], link.sides[side].absent, link.removal = None, True, None
+    v.did(f"moved to the trashcan on {v.name(side)}")
+
+
+async def _measure(v: Visit, side: int) -> tuple[int, bytes]:
+    """How many nodes a delete would take, and a fingerprint of them all that any edit changes."""
+    count, total = 1, 0
+    if v.link.folder:
+        async for node in subtree(v.ctx, side, v.node(side)):
+            state = (node.id, node.parent, node.name, node.label, node.audit.modified, node.lock and node.lock.holder)
+            count, total = count + 1, total ^ int.from_bytes(fingerprint(state))
+    return count, total.to_bytes(8)
+
+
+async def _open_ballot(v: Visit, side: int, round: str) -> Ballot:
+    ballot, folder = Ballot(round), v.node(side)
+    children = iter([child.id async for child in v.ctx.systems[side].children(folder)])
+    while page := list(islice(children, PAGE)):
+        number = len(ballot.open_pages)
+        ballot.open_pages.append(number)
+        tally = OpenTally(v.out.key, round, number, side, folder.id, page)
+        await v.out.stream(keys.overflow("tally", v.out.key, number), tally)
+    return ballot
+
+
+def vote(v: Visit) -> None:
+    if summons := v.link.summons:
+        v.out.send(summons.tally, Vote(summons.round, summons.voter))
+        v.link.summons = None
+
+
+def keep_tally(out: Outbox, event: object, tally: object) -> Outcome:
+    """The agent for one page of a folder's ballot. Names, not a count, so that a repeated vote counts once."""
+    if isinstance(event, OpenTally):
+        route = out.key.partition("/")[0]
+        for child in event.children:
+            summons = Summons(out.key, event.round, event.side, event.folder, child)
+            out.send(keys.node(route, event.side, child), Doom(summons))
+        return out.store(Tally(event.owner, event.round, event.page, event.children))
+    if isinstance(event, Vote) and isinstance(tally, Tally) and event.round == tally.round:
+        tally.pending = [child for child in tally.pending if child != event.voter]
+        if tally.pending:
+            return out.store(tally)
+        out.send(tally.owner, Counted(tally.round, tally.page))
+        return out.store(None)
+    return out.unchanged()

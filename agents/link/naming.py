@@ -1,0 +1,140 @@
+"""Two nodes that want one place, and two moves that would make a loop.
+
+The repository's own refusal starts each of these. The refused node then asks the one in its way, whose key decides.
+"""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from bothways.agents.events import Claim, Untangle, Verdict
+from bothways.agents.link.contents import Contents
+from bothways.agents.link.visit import Visit
+from bothways.agents.outbox import Wait
+from bothways.errors import Flaky, NameTaken
+from bothways.fingerprints import NAME, PARENT
+from bothways.merge.fields import OURS, UNSENT, Plan
+from bothways.nodes import Node
+from bothways.tables.state import Status
+
+# A node that is about to be deleted keeps its name for the trashcan, unless the claimant has tried this often.
+_TRIES_BEFORE_EVICTION = 3
+# Clocks that keep changing could leave both of two moves winning, so from this try on the sides' order decides.
+_TRIES_BEFORE_ORDER = 4
+
+
+async def claim(v: Visit, side: int, parent: str, name: str) -> Wait:
+    """Ask the node that has this place to give way, or to become our counterpart."""
+    occupant = await v.ctx.systems[side].child(parent, name)
+    if occupant is None:
+        raise Flaky(f"the name is taken on {v.name(side)} by something that does not sync")
+    return claim_node(v, side, occupant.id, parent, name)
+
+
+def claim_node(v: Visit, side: int, id: str, parent: str, name: str) -> Wait:
+    link = v.link
+    single = None if link.linked else link.sides[link.origin].id
+    v.out.send(v.key(side, id), Claim(v.out.key, side, id, parent, name, single, link.life, link.tries))
+    return Wait(Status.BUSY, f"waits for the name {name!r} to be free on {v.name(side)}")
+
+
+def occupies(node: Node | None, claim: Claim) -> bool:
+    return node is not None and node.parent == claim.parent and node.name.lower() == claim.name.lower()
+
+
+async def is_twin(v: Visit, claim: Claim) -> bool:
+    """Whether this node and the claimant, neither of which has a copy, are the same folder or the same file."""
+    node = v.node(claim.side)
+    other = await v.ctx.get(1 - claim.side, claim.single or "")
+    if other is None or other.folder != node.folder or other.name.lower() != node.name.lower():
+        return False
+    v.nodes[1 - claim.side] = other
+    try:
+        contents = Contents(v)
+        return node.content.size == other.content.size and await contents.sha(0) == await contents.sha(1)
+    finally:
+        v.nodes[1 - claim.side] = None
+
+
+async def judge(v: Visit, claim: Claim, plan: Plan | None) -> None:
+    """Answer a claim, now that this node has done what it can. `plan` is what it still has to write."""
+    side, link = claim.side, v.link
+    if not occupies(v.nodes[side], claim):
+        v.out.send(claim.claimant, Verdict())
+    elif link.removal:
+        if claim.tries >= _TRIES_BEFORE_EVICTION or link.status == Status.HELD:
+            await _step_aside(v, claim)
+    elif plan and _leaving(plan, side):
+        await _step_aside(v, claim)
+    elif side == (0 if v.ctx.preferred() == 1 else 1):
+        await give_up_name(v, claim.name)
+        v.out.send(claim.claimant, Verdict())
+    else:
+        v.out.send(claim.claimant, Verdict(give_up=claim.name))
+
+
+def _leaving(plan: Plan, side: int) -> bool:
+    waits_for_folder = any(at != side and field == PARENT for at, field, _ in plan.waiting)
+    moving = waits_for_folder or PARENT in plan.writes[side] or NAME in plan.writes[side]
+    return moving and NAME not in plan.writes[1 - side]
+
+
+async def _step_aside(v: Visit, claim: Claim) -> None:
+    """Take a passing name, as one of two swapped names must. The real one follows from the other side."""
+    side, sides = claim.side, v.link.sides
+    await v.guard(side)
+    sides[side].base[NAME], sides[1 - side].base[NAME] = OURS, UNSENT
+    await v.save()
+    await _rename(v, [side], "moving")
+    v.out.send(claim.claimant, Verdict())
+
+
+async def give_up_name(v: Visit, name: str) -> None:
+    """Two different nodes want one name. This one takes another, which then travels like any rename."""
+    sides = [side for side, node in enumerate(v.nodes) if node and node.name.lower() == name.lower()]
+    if sides := [side for side in sides if v.ctx.writable(side)]:
+        for side in sides:
+            await v.guard(side)
+        renamed = await _rename(v, sides, v.name(sides[0]))
+        v.report_conflict("name clash", 1 - sides[0], (name, renamed) if sides[0] else (renamed, name))
+        v.did(f"renamed to {renamed!r}, because another node has the name {name!r}")
+
+
+async def _rename(v: Visit, sides: list[int], tag: str) -> str:
+    node = v.node(sides[0])
+    suffix = "" if node.folder else PurePosixPath(node.name).suffix
+    stem = node.name.removesuffix(suffix)
+    name = f"{stem} ({tag} {node.id[:8]}){suffix}"
+    for side in sides:
+        try:
+            await v.wrote(side, await (await v.guard(side)).update(v.node(side), replace(v.node(side), name=name)))
+        except NameTaken as error:
+            raise Flaky(f"{name!r} is taken too on {v.name(side)}") from error
+    return name
+
+
+def tangled(v: Visit, side: int, chain: list[Node]) -> Wait:
+    """The folder is to move, on `side`, to a place that is inside it there. `chain` leads up from that place."""
+    source = v.found[1 - side]
+    time = source.audit.modified if source and v.link.tries < _TRIES_BEFORE_ORDER else None
+    for node in chain:
+        if node.id == v.node(side).id:
+            break
+        v.out.send(v.key(side, node.id), Untangle(side, time))
+    v.tangled = side
+    return Wait(Status.BUSY, f"waits for a move on {v.name(side)} that put its new folder inside it")
+
+
+def untangle(v: Visit, event: Untangle) -> bool:
+    """If our own move, made on `event.side`, is stuck in the same loop and loses, take it back. True if so."""
+    side, mine = event.side, v.found[event.side]
+    if v.tangled != 1 - side or mine is None:
+        return False
+    winner = v.ctx.preferred()
+    if winner is None:
+        later = event.time is not None and event.time != mine.audit.modified
+        winner = (side if mine.audit.modified > (event.time or 0) else 1 - side) if later else 0
+    if winner == side:
+        return False
+    v.report_conflict(PARENT, winner, v.values(PARENT))
+    v.link.sides[side].base[PARENT], v.link.sides[winner].base[PARENT] = OURS, UNSENT
+    return True

@@ -1,0 +1,266 @@
+"""One look at a node: both sides as just read, the link, and the few ways to change them."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+
+from bothways.agents.context import Context, permissions_of
+from bothways.agents.events import Ask, Disown, Look, Point, Retry
+from bothways.agents.looks import sight_of
+from bothways.agents.outbox import Outbox, Wait
+from bothways.connectors.base import Lockable, Writable
+from bothways.errors import Locked, ParentMissing, Stale
+from bothways.fingerprints import fields_of, fingerprint, pack_value, summary
+from bothways.merge.access import no_wider
+from bothways.nodes import Lock, Node, Value
+from bothways.tables import keys
+from bothways.tables.records import Conflict, Link, Pair, Side
+from bothways.tables.state import Status
+
+# How long to wait for another key's answer before asking again, in case the question was lost with its tables.
+PATIENCE = 300
+
+
+class Visit:
+    def __init__(self, ctx: Context, out: Outbox, link: Link) -> None:
+        self.ctx = ctx
+        self.out = out
+        self.link = link
+        self.nodes: list[Node | None] = [None, None]
+        # As first read, before our own writes changed who last edited them.
+        self.found: list[Node | None] = [None, None]
+        self.guards = AsyncExitStack()
+        self.guarded: set[int] = set()
+        # The side that the latest write went to.
+        self.target = 1 - link.origin
+        # Seconds until the link wants another look though nothing has changed.
+        self.recall: float | None = None
+        # The side on which its move would put a folder inside itself.
+        self.tangled: int | None = None
+
+    def node(self, side: int) -> Node:
+        node = self.nodes[side]
+        assert node is not None
+        return node
+
+    def name(self, side: int) -> str:
+        return self.ctx.systems[side].name
+
+    def key(self, side: int, id: str) -> str:
+        return keys.node(self.ctx.name, side, id)
+
+    def did(self, what: str) -> None:
+        self.link.last, self.link.at = what, self.ctx.clock()
+
+    async def save(self) -> None:
+        self.link.interrupted = True
+        await self.out.save(self.link)
+
+    async def writer(self, side: int) -> Writable:
+        self.target = side
+        return await self.ctx.writer(side)
+
+    # Reading
+
+    async def read(self, side: int) -> Node | None:
+        known = self.link.sides[side]
+        node = await self.ctx.get(side, known.id, known.handle) if known.id else None
+        if node:
+            known.handle = node.handle or known.handle
+            self.watch(side, node.watch)
+            self.link.folder, self.link.path = node.folder, self.ctx.path(side, node)
+        self.nodes[side] = node
+        return node
+
+    async def read_both(self) -> None:
+        self.nodes = [None, None]
+        if self.link.linked:
+            # Let both finish: a read that outlived this visit would change a record that is no longer ours.
+            for result in await asyncio.gather(self.read(0), self.read(1), return_exceptions=True):
+                if isinstance(result, BaseException):
+                    raise result
+        else:
+            await self.read(self.link.origin)
+        self.found = list(self.nodes)
+
+    async def read_again(self, side: int) -> None:
+        if await self.read(side) is None:
+            raise Stale(f"{self.link.path} has just left {self.name(side)}")
+
+    def watch(self, side: int, name: str | None) -> None:
+        known = self.link.sides[side]
+        if name and known.id and name != known.watch:
+            if known.watch:
+                self.out.send(keys.watch(self.ctx.name, side, known.watch), Disown(self.out.key, known.id))
+            self.out.send(keys.watch(self.ctx.name, side, name), Point(self.out.key, known.id))
+            known.watch = name
+
+    def remember_sights(self) -> None:
+        for side, node in enumerate(self.nodes):
+            if node:
+                self.link.sides[side].sight = sight_of(self.ctx, side, node)
+
+    def winner(self) -> int:
+        """The preferred side, else the later edit, else the first named. A server's own edit loses to a user's."""
+        if (preferred := self.ctx.preferred()) is not None:
+            return preferred
+        first, second = [(not node.by_server, node.audit.modified) if node else (False, 0) for node in self.found]
+        return int(second > first)
+
+    # Other links
+
+    def counterpart(self, side: int, id: str) -> str | None:
+        if id == self.ctx.roots[side]:
+            return self.ctx.roots[1 - side]
+        return next((pair.ids[1 - side] for pair in self.link.pairs if pair.ids[side] == id), None)
+
+    def learn(self, pair: Pair) -> bool:
+        """Note another link's ids. True if they are news."""
+        if self.counterpart(0, pair.ids[0]) == pair.ids[1]:
+            return False
+        self.forget(0, pair.ids[0])
+        self.forget(1, pair.ids[1])
+        self.link.pairs.append(pair)
+        return True
+
+    def forget(self, side: int, id: str) -> None:
+        self.link.pairs = [pair for pair in self.link.pairs if pair.ids[side] != id]
+
+    def await_parent(self, side: int, missing: bool = False) -> Wait:
+        """Ask for the counterpart of the node's folder on `side`, which is made if need be."""
+        parent = self.node(side).parent
+        if parent == self.ctx.roots[side]:
+            return Wait(Status.BUSY, "its folder could not be written to")
+        if missing:
+            self.forget(side, parent)
+        self.out.send(self.key(side, parent), Ask(self.out.key, child=True, missing=missing))
+        return Wait(Status.WAITING, f"waits for its folder to reach {self.name(1 - side)}", PATIENCE)
+
+    def parent_for(self, side: int) -> str:
+        """The counterpart of the node's folder on `side`."""
+        if (parent := self.counterpart(side, self.node(side).parent)) is None:
+            raise self.await_parent(side)
+        return parent
+
+    async def check_readers(self, side: int, folder: str) -> None:
+        """Wait unless the node, in `folder` on `side`, would have no reader that it lacks on the other side.
+
+        A folder's new restriction and a secret saved into it are separate events, and the secret may come first.
+        """
+        source = self.node(1 - side)
+        there, here = await asyncio.gather(self.ctx.chain(side, folder), self.ctx.chain(1 - side, source.parent))
+        if there is None:
+            raise ParentMissing(f"its folder is gone from {self.name(side)}")
+        if here is None:
+            raise Stale(f"its folder has just left {self.name(1 - side)}")
+        own = permissions_of([source])
+        if not no_wider(own + permissions_of(there), own + permissions_of(here)):
+            for at, chain in ((side, there), (1 - side, here)):
+                for node in chain:
+                    self.out.send(self.key(at, node.id), Look(at, node.id, node.handle))
+            raise Wait(Status.BUSY, f"waits for its folders on {self.name(side)} to be restricted like the original's")
+
+    # Writing
+
+    def real_lock(self, side: int) -> Lock | None:
+        lock = self.node(side).lock
+        return lock if lock and lock.mirror != self.ctx.stamp_key(side) else None
+
+    async def guard(self, side: int) -> Writable:
+        """Keep users out of the node until the visit ends. Raises Stale if one got in since it was read."""
+        writer = await self.writer(side)
+        if side not in self.guarded:
+            if lock := self.real_lock(side):
+                raise Locked(f"{lock.holder} has it locked or checked out on {self.name(side)}")
+            await self.mirror(side, None)
+            read = self.node(side)
+            held = await self.guards.enter_async_context(writer.guard(read))
+            self.guarded.add(side)
+            if not self._same(side, read, held):
+                raise Stale(f"{self.link.path} has just been changed on {self.name(side)}")
+            self.nodes[side] = replace(held, content=read.content)
+        return writer
+
+    async def mirror(self, side: int, lock: Lock | None) -> None:
+        """Place, renew or with None lift our mirror of the other side's lock."""
+        if lock or self.node(side).lock:
+            writer, before = await self.writer(side), self.node(side)
+            assert isinstance(writer, Lockable)
+            await writer.mirror(before, lock)
+            await self.read_again(side)
+            if lock is None and not self._same(side, replace(before, lock=None), self.node(side)):
+                raise Stale(f"{self.link.path} has just been changed on {self.name(side)}")
+
+    async def unguard(self) -> None:
+        self.guarded.clear()
+        await self.guards.aclose()
+
+    def _same(self, side: int, read: Node, now: Node) -> bool:
+        route = self.ctx.stamp_key(side)
+        tokens = read.content.token, now.content.token
+        same_bytes = read.folder or (
+            tokens[0] == tokens[1] if all(tokens) else read.audit.modified == now.audit.modified
+        )
+        return same_bytes and read.permissions == now.permissions and summary(read, route) == summary(now, route)
+
+    async def wrote(self, side: int, answer: Node) -> None:
+        """Take in the answer to a write that left the bytes alone."""
+        before, known = self.node(side), self.link.sides[side]
+        if answer.folder:
+            self.nodes[side] = answer
+        elif side in self.guarded:
+            if known.modified == before.audit.modified:
+                known.modified = answer.audit.modified
+            self.nodes[side] = replace(answer, content=answer.content._replace(token=before.content.token))
+        else:
+            await self.read_again(side)  # a user may have saved meanwhile, which only the content token shows
+
+    def report_conflict(self, field: str, winner: int, values: Sequence[Value]) -> None:
+        """Keep the loser's value. The record is queued before any write, since every write saves first."""
+        first, second = [node.audit if node else None for node in self.found]
+        link = self.link
+        name = fingerprint((self.out.key, field, *sorted(fingerprint(value).hex() for value in values))).hex()
+        conflict = Conflict(
+            link=self.out.key,
+            path=link.path,
+            field=field,
+            winner=winner,
+            ids=(link.sides[0].id, link.sides[1].id),
+            values=(pack_value(values[0]), pack_value(values[1])),
+            authors=(first.modifier if first else "", second.modifier if second else ""),
+            times=(first.modified if first else 0, second.modified if second else 0),
+            at=self.ctx.clock(),
+        )
+        self.out.send(keys.conflict(self.ctx.name, name), conflict)
+
+    def values(self, field: str) -> list[Value]:
+        return [fields_of(node).get(field) if node else None for node in self.nodes]
+
+    # Linking
+
+    def adopt(self, id: str) -> None:
+        link = self.link
+        link.sides[1 - link.origin].id = id
+        link.attempt = None
+        self.out.send(self.key(1 - link.origin, id), Point(self.out.key, id, link.life))
+
+    def unlink(self) -> None:
+        """Part the two nodes. Each that still exists is then new, and gets a new copy."""
+        link, origin = self.link, self.link.origin
+        for side, known in enumerate(link.sides):
+            if known.watch and known.id:
+                self.out.send(keys.watch(self.ctx.name, side, known.watch), Disown(self.out.key, known.id))
+        if copy := link.sides[1 - origin].id:
+            self.out.send(self.key(1 - origin, copy), Disown(self.out.key, copy))
+        self.out.notify(link.waiters, Retry())
+        self.link = new_link(self.ctx, self.out.key)
+        self.link.life, self.link.rounds, self.link.pairs = link.life + 1, link.rounds, link.pairs
+        self.link.disowned_by = link.disowned_by
+
+
+def new_link(ctx: Context, key: str) -> Link:
+    origin, id = keys.node_of(key)
+    link = Link(origin, (Side(epoch=ctx.epochs[0]), Side(epoch=ctx.epochs[1])), ctx.binding)
+    link.sides[origin].id = id
+    return link
