@@ -1,0 +1,5 @@
+"""The `bothways` command."""
+
+from bothways.cli.commands import main
+
+__all__ = ["main"]

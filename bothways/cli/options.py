@@ -1,0 +1,56 @@
+"""Options that every command shares. Each may come before or after the command's name."""
+
+import shlex
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+DEFAULT_CONFIG = Path("bothways.yaml")
+
+
+@dataclass
+class Options:
+    file: Path | None = None
+    json: bool = False
+    verbose: bool = False
+    host: str | None = None
+
+    @property
+    def config(self) -> Path:
+        return self.file or DEFAULT_CONFIG
+
+    def command(self, *words: str) -> str:
+        """A command for the same config, ready to paste."""
+        config = ["-c", str(self.file)] if self.file else []
+        return shlex.join(["bothways", *words, *config, *(["--host", self.host] if self.host else [])])
+
+
+def current() -> Options:
+    return click.get_current_context().find_root().ensure_object(Options)
+
+
+def _keep(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    if value:
+        setattr(current(), str(parameter.name), value)
+
+
+def _shared(*names: str, **details: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(*names, expose_value=False, callback=_keep, **details)
+
+
+config = _shared(
+    "-c", "--config", "file", type=click.Path(path_type=Path), metavar="FILE", help="[default: bothways.yaml]"
+)
+verbose = _shared("-v", "--verbose", is_flag=True, help="Log more detail.")
+json = _shared("--json", is_flag=True, help="Print JSON, for programs.")
+host = _shared("--host", type=click.Choice(["embedded", "kafka"]), help="Whose tables to use, where both kinds exist.")
+
+
+def execute(work: Coroutine[Any, Any, int], *, service: bool = False) -> None:
+    """Run a command's work and exit with its status. A service is meant to be stopped by a signal."""
+    from bothways.cli.process import run
+
+    raise SystemExit(run(work, service=service, verbose=current().verbose))

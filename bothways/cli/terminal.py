@@ -1,0 +1,115 @@
+"""All output. Reports go to stdout; progress, logs and errors to stderr.
+
+Names come from other people's repositories, so nothing here reads markup or lets a control character through.
+"""
+
+import dataclasses
+import json
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+# Control characters, line separators, marks that reverse the text after them, and undecodable bytes.
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _Console(Console):
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False)
+        if not self.is_terminal:
+            self.width = 100_000  # one row to a line, for grep
+
+
+out = _Console()
+err = _Console(stderr=True)
+
+
+def visible(text: str) -> str:
+    return UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(line: str = "", style: str = "") -> None:
+    out.print(Text(visible(line), style), soft_wrap=True)
+
+
+def note(line: str, style: str = "") -> None:
+    err.print(Text(visible(line), style), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    for line in message.split("\n"):
+        note(line, "red")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    grid = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
+    for heading in headings:
+        grid.add_column(heading, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(_cell, row))
+    out.print(grid)
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, Text):
+        return value
+    return Text(f"{value:,}" if type(value) is int else "" if value is None else visible(str(value)))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def progress() -> Progress:
+    """Bars that show on a terminal only, and leave nothing behind."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
+
+
+def print_json(value: object) -> None:
+    """One line of ASCII."""
+    print(json.dumps(plain(value)), flush=True)
+
+
+def plain(value: object) -> object:
+    """As JSON's own types."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    match value:
+        case tuple() if hasattr(value, "_asdict"):
+            return plain(value._asdict())
+        case Mapping():
+            return {str(plain(key)): plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case set() | frozenset():
+            return sorted((plain(item) for item in value), key=str)
+        case bytes():
+            return value.hex()
+        case datetime():
+            return value.isoformat()
+        case Path():
+            return str(value)
+    return value
+
+
+class LogHandler(logging.Handler):
+    """One line for each record, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        when = datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="seconds")
+        style = "yellow" if record.levelno >= logging.WARNING else ""
+        try:
+            note(f"{when} {record.levelname} {record.getMessage()}", style)
+            if record.exc_info:
+                for line in logging.Formatter().formatException(record.exc_info).split("\n"):
+                    note(f"    {line}", style)
+        except Exception:
+            self.handleError(record)
