@@ -48,10 +48,10 @@ class Kafka:
     """`with Kafka(folder) as kafka:` runs a cluster at `kafka.brokers`.
 
     `listeners` adds listeners by name, as {name: protocol}, whose ports are in `kafka.ports[name]`. `advertised` maps
-    such a name to the ports that clients are sent to instead, to put a proxy in between.
+    such a name to the ports that clients are sent to instead, to put a proxy in between. `scram` adds a user.
     """
 
-    def __init__(self, folder, nodes=1, listeners=None, advertised=None, properties=None):
+    def __init__(self, folder, nodes=1, listeners=None, advertised=None, properties=None, scram=None):
         self._folder = folder
         self._nodes = range(nodes)
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
@@ -59,6 +59,7 @@ class Kafka:
         self.ports = {name: [next(spare) for _ in self._nodes] for name in self._protocols}
         self._advertised = self.ports | (advertised or {})
         self._properties = properties or {}
+        self._users = ["--add-scram", scram] if scram else []
         self._processes = {}
         self.brokers = self.addresses("PLAINTEXT")
 
@@ -72,7 +73,7 @@ class Kafka:
         for node in self._nodes:
             self._file(node, "properties").write_text("".join(f"{k}={v}\n" for k, v in self._config(node).items()))
             formatting = ["kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._file(node, "properties")]
-            subprocess.run([*self._java, *formatting], check=True, capture_output=True)
+            subprocess.run([*self._java, *formatting, *self._users], check=True, capture_output=True)
         try:
             self.start(*self._nodes)
         except BaseException:
