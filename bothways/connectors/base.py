@@ -2,7 +2,7 @@
 
 The engine asks for one node at a time, from many tasks at once; a connector may gather concurrent calls into one
 request. Failures are those of `bothways.errors`. What a connector can do shows in the classes it derives from:
-`Connector` reads, `Writable` writes, `Versioned` keeps histories, `Lockable` mirrors locks.
+`Connector` reads, `Writable` writes, `Versioned` keeps histories, `Lockable` mirrors locks, `Directory` knows groups.
 """
 
 import time
@@ -57,6 +57,16 @@ class Finding(NamedTuple):
     detail: str = ""
 
 
+class Model(NamedTuple):
+    """The names that a system's nodes can carry, each as "prefix:name". Only a namespace's URI is the same anywhere."""
+
+    namespaces: Mapping[str, str]  # URI by prefix
+    types: frozenset[str]
+    aspects: frozenset[str]
+    properties: frozenset[str]
+    associations: frozenset[str]
+
+
 class Connector(ABC):
     Settings: ClassVar[type[SystemSettings]]
 
@@ -92,6 +102,14 @@ class Connector(ABC):
         None only when the system itself says that no such live node exists, or for a kind that never syncs, such
         as a working copy. `handle` is a hint and may be out of date.
         """
+
+    async def glance(self, id: str) -> Node | None:
+        """As `get`, for when only the node's place and permissions matter: it may be partial."""
+        return await self.get(id)
+
+    async def model(self) -> Model | None:
+        """What can sync here, or None if any name is accepted. It may be some minutes old, and is cheap to repeat."""
+        return None
 
     @abstractmethod
     def children(self, folder: Node) -> AsyncIterator[Node]:
@@ -212,4 +230,23 @@ class Lockable(Writable):
         """Place a lock in another's name, or with None lift the one we placed. Not for use inside `guard`.
 
         Raises Locked if a user holds the node.
+        """
+
+
+class Directory(Connector):
+    """A system with groups. Those that a write had to create follow the system that they came from."""
+
+    @abstractmethod
+    async def members(self, group: str) -> frozenset[str] | None:
+        """The people and groups directly in it. None if there is no such group."""
+
+    @abstractmethod
+    async def copied_groups(self, source: str) -> Mapping[str, bool]:
+        """The groups we created that follow the system whose `identity` is `source` (True), or none yet (False)."""
+
+    @abstractmethod
+    async def follow(self, group: str, source: str, members: frozenset[str]) -> bool:
+        """Tie one of `copied_groups` to `source`, and give it just these members. True if anything was written.
+
+        Members that are missing are created. Raises Rejected rather than add one to a group of administrators.
         """
