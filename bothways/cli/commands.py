@@ -30,6 +30,20 @@ def main() -> None:
 
 
 @main.command()
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--once", is_flag=True, help="Stop after the first sync and its comparison.")
+@options.config
+def demo(folder: Path | None, once: bool) -> None:
+    """Sync two simulated repositories, to try Bothways out.
+
+    One is loaded with FOLDER, which is only read, or with a small sample. Both listen on loopback, and vanish on exit.
+    """
+    from bothways.cli import demonstrating
+
+    execute(demonstrating.demo(folder, once), service=not once)
+
+
+@main.command()
 @options.config
 def init() -> None:
     """Write a first config, and a .env file for its passwords."""
@@ -47,6 +61,66 @@ def check(offline: bool) -> None:
     from bothways.cli import checking
 
     execute(checking.check(current(), offline))
+
+
+@main.command()
+@options.routes
+@options.json
+@options.config
+def sync() -> None:
+    """Run the routes until they are quiet, then exit.
+
+    It is safe to stop or kill at any moment: the next sync finishes the job.
+    """
+    from bothways.cli import running
+
+    execute(running.sync(current()))
+
+
+@main.command()
+@options.routes
+@options.config
+def run() -> None:
+    """Run the routes for good, in this one process."""
+    from bothways.cli import running
+
+    execute(running.run(current()), service=True)
+
+
+@main.command()
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="This worker's own copy of its tables.  [default: worker, in the state folder]",
+)
+@options.routes
+@options.config
+def worker(data: Path | None) -> None:
+    """Run the routes for good, as one of many workers on Kafka."""
+    from bothways.cli import running
+
+    execute(running.worker(current(), data), service=True)
+
+
+@main.command()
+@options.reporting
+def status() -> None:
+    """Show each route's lag, counts and holds."""
+    from bothways.cli import running
+
+    execute(running.status(current()))
+
+
+@main.command()
+@click.option("--repair", is_flag=True, help="Mend what differs, by the rules of a sync, and compare again.")
+@click.option("--quick", is_flag=True, help="Compare content by size, and download nothing.")
+@options.reporting
+def verify(repair: bool, quick: bool) -> None:
+    """Compare the two sides themselves, down to the bytes."""
+    from bothways.cli import verifying
+
+    execute((verifying.repair if repair else verifying.verify)(current(), content=not quick))
 
 
 @main.command()

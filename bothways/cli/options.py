@@ -17,15 +17,16 @@ class Options:
     json: bool = False
     verbose: bool = False
     host: str | None = None
+    routes: tuple[str, ...] = ()
 
     @property
     def config(self) -> Path:
         return self.file or DEFAULT_CONFIG
 
-    def command(self, *words: str) -> str:
+    def command(self, *words: str, host: bool = True) -> str:
         """A command for the same config, ready to paste."""
         config = ["-c", str(self.file)] if self.file else []
-        return shlex.join(["bothways", *words, *config, *(["--host", self.host] if self.host else [])])
+        return shlex.join(["bothways", *words, *config, *(["--host", self.host] if host and self.host else [])])
 
 
 def current() -> Options:
@@ -47,6 +48,12 @@ config = _shared(
 verbose = _shared("-v", "--verbose", is_flag=True, help="Log more detail.")
 json = _shared("--json", is_flag=True, help="Print JSON, for programs.")
 host = _shared("--host", type=click.Choice(["embedded", "kafka"]), help="Whose tables to use, where both kinds exist.")
+routes = _shared("-r", "--route", "routes", multiple=True, metavar="NAME", help="Only this route. May be repeated.")
+
+
+def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of a command that works on the tables."""
+    return routes(host(json(config(command))))
 
 
 def execute(work: Coroutine[Any, Any, int], *, service: bool = False) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -45,6 +45,7 @@ class Tree:
     top: list[Item] = field(default_factory=list)
     entries: int = 0
     size: int = 0
+    tried: int = 0
     remarks: list[str] = field(default_factory=list)
 
 
@@ -98,7 +99,7 @@ def _free_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
-async def upload(tree: Tree, url: str, root: str, advance: Callable[[], None]) -> None:
+async def upload(tree: Tree, url: str, root: str) -> None:
     """Load the tree into a new folder of that name in /Shared."""
     queue: asyncio.Queue[tuple[str, Item]] = asyncio.Queue()
 
@@ -130,7 +131,7 @@ async def upload(tree: Tree, url: str, root: str, advance: Callable[[], None]) -
                 tree.remarks.append(f"{item.path}: not loaded, as the repository answered {error.status}")
             except OSError as error:
                 tree.remarks.append(f"{item.path}: not loaded: {error.strerror}")
-            advance()
+            tree.tried += 1
             queue.task_done()
 
     admin = {"Authorization": "Basic YWRtaW46YWRtaW4="}  # admin:admin

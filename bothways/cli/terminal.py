@@ -3,13 +3,17 @@
 Names come from other people's repositories, so nothing here reads markup or lets a control character through.
 """
 
+import asyncio
 import dataclasses
 import json
 import logging
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -29,6 +33,7 @@ class _Console(Console):
 
 out = _Console()
 err = _Console(stderr=True)
+_bars: list[Progress] = []
 
 
 def visible(text: str) -> str:
@@ -36,7 +41,8 @@ def visible(text: str) -> str:
 
 
 def say(line: str = "", style: str = "") -> None:
-    out.print(Text(visible(line), style), soft_wrap=True)
+    # Only the console that draws a bar can print above it.
+    (err if _bars and out.is_terminal else out).print(Text(visible(line), style), soft_wrap=True)
 
 
 def note(line: str, style: str = "") -> None:
@@ -67,21 +73,65 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def progress() -> Progress:
-    """Bars that show on a terminal only, and leave nothing behind."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    return Progress(*columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False)
+@asynccontextmanager
+async def bar(title: str, read: Callable[[], tuple[int, int | None]]) -> AsyncIterator[None]:
+    """Shows how much is done, and of how much if that is known. On a terminal only, and it leaves nothing behind."""
+    columns = TextColumn(visible(title), markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    progress = Progress(*columns, console=err, transient=True, auto_refresh=False, redirect_stdout=False)
+    task = progress.add_task("", total=None)
+
+    async def refresh() -> None:
+        while True:
+            done, total = read()
+            progress.update(task, completed=done, total=total or None, refresh=True)
+            await asyncio.sleep(0.2)
+
+    if not err.is_terminal:
+        yield
+        return
+    refreshing = asyncio.create_task(refresh())
+    _bars.append(progress)
+    try:
+        with progress:
+            yield
+    finally:
+        _bars.remove(progress)
+        refreshing.cancel()
 
 
 def print_json(value: object) -> None:
     """One line of ASCII."""
-    print(json.dumps(plain(value)), flush=True)
+    print(json.dumps(plain(value)))
+
+
+class JsonList:
+    """One JSON object whose first member is a list too long to hold in memory. It stays valid if the work fails."""
+
+    def __init__(self, name: str, wanted: bool) -> None:
+        self.wanted = wanted
+        self._opening = f"{{{json.dumps(name)}: ["
+        self._open = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._open:
+            self.finish({"complete": False})
+
+    def add(self, item: object) -> None:
+        print(", " if self._open else self._opening, json.dumps(plain(item)), sep="", end="")
+        self._open = True
+
+    def finish(self, rest: Mapping[str, object]) -> None:
+        print("" if self._open else self._opening, "], ", json.dumps(plain(rest))[1:], sep="")
+        self._open = False
 
 
 def plain(value: object) -> object:
     """As JSON's own types."""
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr}
     match value:
         case tuple() if hasattr(value, "_asdict"):
             return plain(value._asdict())
@@ -93,6 +143,8 @@ def plain(value: object) -> object:
             return sorted((plain(item) for item in value), key=str)
         case bytes():
             return value.hex()
+        case float() if not math.isfinite(value):
+            return str(value)
         case datetime():
             return value.isoformat()
         case Path():

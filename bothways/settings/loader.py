@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from bothways.agents.hosts.settings import KafkaSettings
 from bothways.connectors.base import Connector, SystemSettings
 from bothways.errors import ConfigError
 from bothways.routes import Route
@@ -21,7 +22,7 @@ from bothways.settings.validation import SECTION, validate
 
 CONNECTORS = "bothways.connectors"
 # Names become parts of table keys and Kafka topics.
-NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,63}")
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
 MAX_ENTRIES = 500
 
 
@@ -29,6 +30,7 @@ class TopLevel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     state: Path = Field(Path("state"), description="The folder for the embedded tables.")
+    kafka: KafkaSettings | None = Field(None, description="The cluster for `bothways worker`.")
     systems: dict[str, Any] = Field(description="The repositories, each under a name of your choice.")
     routes: dict[str, Any] = Field(description="What to keep in step, each under a name of your choice.")
 
@@ -39,6 +41,15 @@ class Config:
     state: Path
     systems: Mapping[str, Connector]
     routes: Sequence[Route]
+    kafka: KafkaSettings | None = None
+
+    def select(self, names: Sequence[str] = ()) -> list[Route]:
+        """The routes with these names, or with none given, all."""
+        known = [route.name for route in self.routes]
+        for name in names:
+            if name not in known:
+                raise ConfigError(f"{self.file} has no route named '{name}'. {suggest(name, known)}")
+        return [route for route in self.routes if not names or route.name in names]
 
     async def aclose(self) -> None:
         for system in self.systems.values():
@@ -75,6 +86,7 @@ def load(file: Path) -> Config:
         state=file.absolute().parent / top.state,
         systems={name: system for name, system in systems.items() if system},
         routes=routes,
+        kafka=top.kafka,
     )
 
 
@@ -84,7 +96,7 @@ def _entries(key: str, entries: dict[str, Any], mistakes: Mistakes) -> Iterator[
         mistakes.raise_any()
     for name, section in entries.items():
         if not NAME.fullmatch(name):
-            fix = "use up to 64 letters, digits, dashes, underscores and dots, not starting with a dash or dot."
+            fix = "use up to 64 letters, digits, dashes and underscores, not starting with a dash."
             mistakes.add((key, name), f"as a name, {fix}")
         elif not isinstance(section, dict):
             mistakes.add((key, name), SECTION)

@@ -1,0 +1,90 @@
+"""`bothways sync`, `run`, `worker` and `status`."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from bothways.cli import terminal, wording
+from bothways.cli.exits import Exit
+from bothways.cli.opening import configured, deployed
+from bothways.cli.options import Options
+from bothways.cli.terminal import count, say
+from bothways.operations import syncing
+from bothways.operations.deployment import Host, kafka_of
+from bothways.operations.status import Health, RouteStatus, route_status
+
+log = logging.getLogger(__name__)
+
+EXITS = {Health.OFFLINE: Exit.UNREACHABLE, Health.HALTED: Exit.ATTENTION, Health.ATTENTION: Exit.ATTENTION}
+STYLES = {Health.IN_STEP: "green", Health.ATTENTION: "yellow", Health.OFFLINE: "yellow", Health.HALTED: "bold red"}
+
+
+def bar_for(work: syncing.Work) -> AbstractAsyncContextManager[None]:
+    return terminal.bar("Syncing", lambda: (work.done, work.done + work.queued))
+
+
+async def sync(options: Options) -> int:
+    async with configured(options) as (config, routes):
+        work, started = syncing.Work(), time.monotonic()
+        async with bar_for(work):
+            statuses = await syncing.sync(config, routes, work)
+    seconds = time.monotonic() - started
+    if options.json:
+        terminal.print_json({"seconds": round(seconds, 3), "routes": statuses})
+    else:
+        show(options, statuses)
+        terminal.note(f"Took {wording.span(seconds)}.", "dim")
+    return exit_after_sync(statuses)
+
+
+def exit_after_sync(statuses: Sequence[RouteStatus]) -> Exit:
+    """A node that still waits, as for a user's lock, means that the two sides differ."""
+    return max(EXITS.get(each.health, Exit.ATTENTION if each.waiting else Exit.OK) for each in statuses)
+
+
+async def run(options: Options) -> int:
+    async with configured(options) as (config, routes), syncing.embedded_host(config, routes) as host:
+        log.info("running %s, with the state in %s", ", ".join(route.name for route in routes), config.state)
+        await host.failure()
+
+
+async def worker(options: Options, data: Path | None) -> int:
+    from bothways.agents.hosts.kafka import run_worker
+
+    async with configured(options) as (config, routes):
+        return await run_worker(syncing.Engine(routes), kafka_of(config), data or config.state / "worker")
+
+
+async def status(options: Options) -> int:
+    async with deployed(options) as (deployment, routes):
+        running = await deployment.running()
+        statuses = [await route_status(deployment, route) for route in routes]
+    if options.json:
+        terminal.print_json({"host": deployment.host, "running": running, "routes": statuses})
+    else:
+        where = "on Kafka" if deployment.host is Host.KAFKA else f"with the state in {deployment.config.state}"
+        say(f"Running, {where}." if running else f"Stopped, {where}. This is how it was left.")
+        show(options, statuses, lag=True)
+    return max(EXITS.get(each.health, Exit.OK) for each in statuses)
+
+
+def show(options: Options, statuses: Sequence[RouteStatus], lag: bool = False) -> None:
+    for each in statuses:
+        ends = f" {'<->' if each.two_way else '->'} ".join(each.ends)
+        say(f"{each.route}: {each.health}  ({ends})", STYLES.get(each.health, ""))
+        lines = [
+            (each.reason, each.reason),
+            (lag and each.lag is not None, f"both sides last read {wording.span(each.lag or 0)} ago"),
+            (each.queued or each.busy, f"{count(each.queued, 'event')} queued, {count(each.busy, 'node')} under way"),
+            (each.offline, f"{count(each.offline, 'node')} waiting for a system"),
+            (each.waiting, f"{count(each.waiting, 'node')} waiting: {options.command('parked', '--waiting')}"),
+            (each.parked, f"{each.parked:,} parked: {options.command('parked')}"),
+            *((True, f"held: {held.reason}") for held in each.held),
+            (each.held, f"to go on: {options.command('approve')}; to bring them back, add --undo"),
+            (each.conflicts, f"{count(each.conflicts, 'conflict')} settled by rule: {options.command('conflicts')}"),
+        ]
+        for wanted, line in lines:
+            if wanted:
+                say(f"  {line}")

@@ -1,0 +1,101 @@
+"""Comparing a route's two trees. Memory grows with the largest folder, not with the tree."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from bothways.agents.context import Context
+from bothways.agents.events import Look
+from bothways.agents.looks import stamped
+from bothways.agents.survey import Match, looks_at, match_trees, subtree
+from bothways.errors import Flaky, Rejected, Stale
+from bothways.nodes import Node, Value
+from bothways.operations.comparing import Facet, differing, whole
+from bothways.operations.deployment import find_roots
+from bothways.operations.streams import concurrently
+from bothways.routes import Route
+
+PRESENCE, UNREADABLE = "presence", "unreadable"
+ATTEMPTS = 3
+
+
+@dataclass
+class Difference:
+    """A node that is not the same on both sides."""
+
+    route: str
+    path: str
+    ids: tuple[str | None, str | None]
+    # By facet, its value on each side.
+    facets: dict[str, tuple[Value, Value]]
+    # The events that have it mended, each with its key.
+    repairs: list[tuple[str, Look]] = field(default_factory=list, repr=False)
+
+
+@dataclass
+class Checked:
+    nodes: int = 0
+    # Of one side.
+    bytes: int = 0
+    different: int = 0
+
+
+async def verify_trees(route: Route, checked: Checked, content: bool) -> AsyncIterator[Difference]:
+    ctx, (first, second) = await find_roots(route)
+    if first is None or second is None:
+        checked.different += 1
+        facets = dict([await _presence(ctx, (first, second))])
+        yield Difference(route.name, "/", (first and first.id, second and second.id), facets)
+        return
+    async for difference in concurrently(partial(_check, ctx, checked, content), match_trees(ctx, first, second)):
+        checked.nodes += 1
+        if difference:
+            checked.different += 1
+            yield difference
+
+
+async def _check(ctx: Context, checked: Checked, content: bool, match: Match) -> Difference | None:
+    side, node = next((side, node) for side, node in enumerate(match.nodes) if node)
+    facets: list[Facet] = []
+    for attempt in range(ATTEMPTS):
+        try:
+            facets = await _compare(ctx, await _read_again(ctx, match) if attempt else match, content)
+            break
+        except (Stale, Flaky, Rejected) as error:
+            facets = [(UNREADABLE, (str(error), None))]
+    if not facets:
+        checked.bytes += node.content.size if content else 0
+        return None
+    first, second = match.nodes
+    repairs = [(key, replace(look, repair=True)) for key, look in looks_at(ctx, match, force=True)]
+    ids = first and first.id, second and second.id
+    return Difference(ctx.name, f"/{ctx.path(side, node)}", ids, dict(facets), repairs)
+
+
+async def _read_again(ctx: Context, match: Match) -> Match:
+    first, second = [node and await ctx.get(side, node.id, node.handle) for side, node in enumerate(match.nodes)]
+    return match._replace(nodes=(first, second))
+
+
+async def _compare(ctx: Context, match: Match, content: bool) -> list[Facet]:
+    first, second = match.nodes
+    if first and second:
+        return await differing(ctx, [await whole(ctx, 0, first), await whole(ctx, 1, second)], content)
+    # What users add to the target of a one-way route is theirs.
+    if first is None and (second is None or not (ctx.writable(0) or stamped(ctx, 1, second))):
+        return []
+    return [await _presence(ctx, match.nodes)]
+
+
+async def _presence(ctx: Context, nodes: tuple[Node | None, Node | None]) -> Facet:
+    async def described(side: int, node: Node | None) -> str:
+        if node is None:
+            return "missing"
+        if not node.folder:
+            return "a document"
+        below = 0
+        async for _ in subtree(ctx, side, node):
+            below += 1
+        return f"a folder, with {below:,} below it"
+
+    return PRESENCE, (await described(0, nodes[0]), await described(1, nodes[1]))
