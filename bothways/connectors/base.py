@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from bothways.errors import NoFeed
 from bothways.nodes import Lock, Node, Permissions, Version
 
 Cursor = Mapping[str, Any]  # the connector's own; anything msgpack can hold, well under a megabyte
@@ -136,6 +137,10 @@ class Connector(ABC):
 
         With no cursor: no changes, and a cursor for "now".
         """
+
+    async def cursor_at(self, *, time: int | None = None, transaction: int | None = None) -> Cursor:
+        """A cursor from which `poll` reports all that changed since a time, in epoch milliseconds, or a transaction."""
+        raise NoFeed(f"{self.name} cannot list its changes from a point in the past")
 
 
 class Writable(Connector):

@@ -1,7 +1,7 @@
 """The connector itself: it joins the parts, each of which has a module of its own."""
 
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 
 import httpx
@@ -12,18 +12,20 @@ from bothways.connectors.alfresco.content import Contents
 from bothways.connectors.alfresco.creator import Creator
 from bothways.connectors.alfresco.dictionary import Dictionary
 from bothways.connectors.alfresco.editor import Editor
+from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.feed import Feed
+from bothways.connectors.alfresco.groups import Groups
 from bothways.connectors.alfresco.guard import Guards
 from bothways.connectors.alfresco.reader import Reader
 from bothways.connectors.alfresco.recovery import Recovery, Wanted
 from bothways.connectors.alfresco.session import Session, node_path
 from bothways.connectors.alfresco.settings import AlfrescoSettings
 from bothways.connectors.alfresco.tracking import Tracking
-from bothways.connectors.base import Body, Cursor, Finding, Lockable, Page, Versioned
+from bothways.connectors.base import Body, Cursor, Directory, Finding, Lockable, Model, Page, Versioned
 from bothways.nodes import Lock, Node, Permissions, Version
 
 
-class Alfresco(Versioned, Lockable):
+class Alfresco(Versioned, Lockable, Directory):
     Settings = AlfrescoSettings
     # The server keeps a package's bytes a second time, so larger documents are streamed.
     inline_limit = 1 << 20
@@ -39,11 +41,13 @@ class Alfresco(Versioned, Lockable):
         self._session = session = Session(name, settings, clock, transport)
         self._dictionary = dictionary = Dictionary(session)
         self._tracking = tracking = Tracking(session, dictionary)
-        self._feed = feed = Feed(session, dictionary, tracking)
-        self._reader = reader = Reader(session, dictionary, tracking)
-        self._guards = guards = Guards(session, reader)
         self._authorities = authorities = Authorities(session)
-        self._editor = editor = Editor(session, dictionary, reader, guards, authorities)
+        self._groups = Groups(session, authorities)
+        facets = Facets(session, authorities, tracking.owners)
+        self._reader = reader = Reader(session, dictionary, tracking, facets)
+        self._feed = feed = Feed(session, dictionary, tracking, reader)
+        self._guards = guards = Guards(session, reader)
+        self._editor = editor = Editor(session, dictionary, reader, guards, authorities, facets)
         self._contents = Contents(session, reader, guards, editor)
         self._creator = Creator(session, tracking, feed, reader, editor, authorities)
         self._recovery = Recovery(session, tracking, feed, reader)
@@ -77,6 +81,12 @@ class Alfresco(Versioned, Lockable):
     async def get(self, id: str, handle: str | None = None) -> Node | None:
         return await self._reader.get(id, handle)
 
+    async def glance(self, id: str) -> Node | None:
+        return await self._reader.glance(id)
+
+    async def model(self) -> Model:
+        return (await self._dictionary.models()).synced
+
     def children(self, folder: Node) -> AsyncIterator[Node]:
         return self._reader.children(folder)
 
@@ -91,6 +101,9 @@ class Alfresco(Versioned, Lockable):
 
     async def poll(self, cursor: Cursor | None) -> Page:
         return await self._feed.poll(cursor)
+
+    async def cursor_at(self, *, time: int | None = None, transaction: int | None = None) -> Cursor:
+        return await self._feed.cursor_at(time or 0, transaction or 0)
 
     async def prepare(self) -> None:
         self._dictionary.forget()
@@ -142,3 +155,12 @@ class Alfresco(Versioned, Lockable):
     async def mirror(self, node: Node, lock: Lock | None) -> Node:
         await self._editor.models()
         return await self._guards.mirror(node, lock)
+
+    async def members(self, group: str) -> frozenset[str] | None:
+        return await self._groups.members(group)
+
+    async def copied_groups(self, source: str) -> Mapping[str, bool]:
+        return await self._groups.copied(source)
+
+    async def follow(self, group: str, source: str, members: frozenset[str]) -> bool:
+        return await self._groups.follow(group, source, members)

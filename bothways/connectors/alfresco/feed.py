@@ -2,16 +2,18 @@
 
 import bisect
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bothways.connectors.alfresco import shapes
 from bothways.connectors.alfresco.cursor import Commit, Place
 from bothways.connectors.alfresco.dictionary import Dictionary
-from bothways.connectors.alfresco.session import STORE, Json, Session
+from bothways.connectors.alfresco.reader import Reader
+from bothways.connectors.alfresco.session import STORE, Json, Session, node_path
 from bothways.connectors.alfresco.tracking import LIVE, Recent, Tracking
 from bothways.connectors.base import Change, Cursor, Page
 from bothways.connectors.gather import Gatherer, shared, together
-from bothways.errors import NoFeed
+from bothways.errors import Flaky, NoFeed, Rejected
 
 PAGE = 1000  # nodes
 COMMITS = 500  # the server takes no more than 512 change sets at once
@@ -44,8 +46,8 @@ class Rewound(Exception):
 class Feed:
     """The cursor holds a `Place` in each list, and as `todo` the transactions whose nodes are partly reported."""
 
-    def __init__(self, session: Session, dictionary: Dictionary, tracking: Tracking) -> None:
-        self._session, self._dictionary, self._tracking = session, dictionary, tracking
+    def __init__(self, session: Session, dictionary: Dictionary, tracking: Tracking, reader: Reader) -> None:
+        self._session, self._dictionary, self._tracking, self._reader = session, dictionary, tracking, reader
         self._started = session.clock()
         self._position, self._positioned = 0, float("-inf")
         self._locate: Gatherer[None, None] = shared(lambda _: self._read_position())
@@ -83,6 +85,27 @@ class Feed:
         await self._tracking.latest()
         transactions, change_sets = await together(map(self._first_place, (TRANSACTIONS, CHANGE_SETS)))
         return self._cursor(transactions, change_sets, None)
+
+    async def cursor_at(self, time: int, transaction: int) -> Cursor:
+        await self._tracking.latest()
+        if transaction:
+            params = {"minTxnId": transaction, "maxResults": 1}
+            listed = (await self._tracking.ask(TRANSACTIONS.endpoint, TRANSACTIONS.key, params=params))[
+                TRANSACTIONS.key
+            ]
+            if not listed:
+                return await self._first_cursor()
+            time = listed[0]["commitTimeMs"]
+        transactions, change_sets = await together(self._place_at(each, time) for each in (TRANSACTIONS, CHANGE_SETS))
+        return self._cursor(transactions, change_sets, None)
+
+    async def _place_at(self, listing: Listing, time: int) -> Place:
+        # A place stands on a commit that exists. Any other would pass for a restore from backup.
+        listed, _ = await self._list(listing, time, 1)
+        if not listed:
+            return await self._first_place(listing)
+        first, now = listed[0].time, self._session.clock()
+        return Place(time=first, start=first, floor=first, heard=now, swept=now)
 
     async def _first_place(self, listing: Listing) -> Place:
         _, latest = await self._list(listing, 0, 1, end=1)
@@ -208,7 +231,8 @@ class Feed:
         living = [row for row in rows if row["status"] == "u"]
         for row in living:
             self._tracking.note(row)
-        changes = []
+        changes, memberships = [], False
+        owners = {self._tracking.owners.get(shapes.row_id(row)) for row in rows if row["status"] == "d"}
         for row, found in zip(living, await together(self._tracking.row(row["id"]) for row in living), strict=True):
             id = shapes.row_id(row)
             if found is None or found.id != id:
@@ -217,8 +241,31 @@ class Feed:
                 changes.append(Change(id, found.node))
                 if found.node and found.node.type == "cm:dictionaryModel":
                     self._dictionary.forget()
+            elif found.owner:
+                owners.add(found.owner)
+                self._tracking.owners.put(id, found.owner)
+            else:
+                memberships |= found.authority
+        # The row of a member who has left a site does not say which.
+        changes += await self._sites() if memberships else []
+        unseen = sorted(filter(None, owners - {change.id for change in changes}))
+        changes += filter(None, await together(map(self._owner, unseen)))
         changes += [Change(shapes.row_id(row), gone=True) for row in rows if row["status"] == "d"]
         return [change for change in changes if change.id not in self.unreported]
+
+    async def _owner(self, id: str) -> Change | None:
+        try:
+            node = await self._reader.glance(id)
+        except (Flaky, Rejected):
+            return Change(id)
+        return Change(id, replace(node, partial=True, revision=None)) if node else None
+
+    async def _sites(self) -> list[Change]:
+        entry = await self._session.find(node_path("-root-"), relativePath="Sites", include=shapes.INCLUDE)
+        if entry is None:
+            return []
+        sites = self._reader.children(await self._reader.sketch(entry))
+        return [Change(node.id, node) async for node in sites if node.type == "st:site"]
 
     async def touched_since(self, time: int) -> AsyncIterator[list[Json]]:
         """Pages of the rows, live or in the trashcan, that a commit at or after `time` was the last to touch."""
