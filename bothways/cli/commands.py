@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bothways.cli import options
+from bothways.cli import operating, options
 from bothways.cli.options import current, execute
 
 
@@ -61,6 +61,16 @@ def check(offline: bool) -> None:
     from bothways.cli import checking
 
     execute(checking.check(current(), offline))
+
+
+@main.command()
+@click.option("--all", "everything", is_flag=True, help="List every step, and not only the first of each kind.")
+@options.reporting
+def plan(everything: bool) -> None:
+    """Show what a sync would do, and who would gain access. It writes nothing."""
+    from bothways.cli import planning
+
+    execute(planning.plan(current(), everything))
 
 
 @main.command()
@@ -121,6 +131,10 @@ def verify(repair: bool, quick: bool) -> None:
     from bothways.cli import verifying
 
     execute((verifying.repair if repair else verifying.verify)(current(), content=not quick))
+
+
+for command in operating.COMMANDS:
+    main.add_command(command)
 
 
 @main.command()

@@ -56,6 +56,14 @@ def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
     return routes(host(json(config(command))))
 
 
+def paging(command: Callable[..., Any]) -> Callable[..., Any]:
+    after = click.option("--after", default="", metavar="KEY", help="Go on from where the last page ended.")
+    limit = click.option(
+        "--limit", type=click.IntRange(1), default=100, metavar="N", show_default=True, help="Per page."
+    )
+    return limit(after(command))
+
+
 def execute(work: Coroutine[Any, Any, int], *, service: bool = False) -> None:
     """Run a command's work and exit with its status. A service is meant to be stopped by a signal."""
     from bothways.cli.process import run

@@ -37,7 +37,7 @@ async def differing(ctx: Context, nodes: Sequence[Node], content: bool = True) -
         if fingerprint(here.get(name)) != fingerprint(there.get(name))
     ]
     if not first.folder:
-        found += [*await differing_bytes(ctx, nodes, content), *_labels(ctx, nodes), *_locks(ctx, nodes)]
+        found += [*await _bytes(ctx, nodes, content), *_labels(ctx, nodes), *_locks(ctx, nodes)]
     return found
 
 
@@ -70,7 +70,7 @@ async def path_of(ctx: Context, side: int, id: str) -> str | None:
     return node and f"/{ctx.path(side, node)}"
 
 
-async def differing_bytes(ctx: Context, nodes: Sequence[Node], content: bool = True) -> list[Facet]:
+async def _bytes(ctx: Context, nodes: Sequence[Node], content: bool = True) -> list[Facet]:
     sizes = nodes[0].content.size, nodes[1].content.size
     if sizes[0] != sizes[1]:
         return [(CONTENT, (f"{sizes[0]:,} bytes", f"{sizes[1]:,} bytes"))]
@@ -90,11 +90,15 @@ def _labels(ctx: Context, nodes: Sequence[Node]) -> Iterator[Facet]:
 
 
 def _locks(ctx: Context, nodes: Sequence[Node]) -> Iterator[Facet]:
-    locks = [node.lock for node in nodes]
-    holders = [lock and lock.holder for lock in locks]
-    real = [
-        lock and lock.holder if lock and lock.mirror != ctx.stamp_key(at) else None for at, lock in enumerate(locks)
-    ]
+    if unmirrored(ctx, nodes):
+        first, second = (node.lock.holder if node.lock else None for node in nodes)
+        yield "lock", (first, second)
+
+
+def unmirrored(ctx: Context, nodes: Sequence[Node]) -> list[int]:
+    """The sides on which a mirrored lock is lacking, or left over. Two real holders each keep their lock."""
+    holders = [node.lock.holder if node.lock else None for node in nodes]
+    mirrors = [node.lock is not None and node.lock.mirror == ctx.stamp_key(side) for side, node in enumerate(nodes)]
+    real = [None if mirror else holder for holder, mirror in zip(holders, mirrors, strict=True)]
     mirroring = [side for side in (0, 1) if ctx.writable(side) and isinstance(ctx.systems[side], Lockable)]
-    if any(not real[side] and holders[side] != real[1 - side] for side in mirroring):
-        yield "lock", (holders[0], holders[1])
+    return [side for side in mirroring if not real[side] and holders[side] != real[1 - side]]

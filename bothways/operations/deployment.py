@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +15,7 @@ from bothways.agents.hosts.embedded import Embedded, open_embedded_state
 from bothways.agents.hosts.settings import KafkaSettings
 from bothways.errors import ConfigError, Halted
 from bothways.nodes import Node
+from bothways.operations.streams import batched
 from bothways.routes import Route
 from bothways.settings import Config
 from bothways.tables import keys, local
@@ -52,9 +53,11 @@ class Deployment:
         record = data and decode(data)
         return record if isinstance(record, kind) else None
 
-    async def flags(self, prefix: str) -> AsyncIterator[tuple[str, Flag]]:
-        async for key, flag in self.state.flags(prefix.encode()):
-            yield key.decode(), flag
+    async def flags(self, *prefixes: str) -> AsyncIterator[tuple[str, Flag]]:
+        """In the order of their keys."""
+        for prefix in sorted(prefixes):
+            async for key, flag in self.state.flags(prefix.encode(errors="replace")):
+                yield key.decode(), flag
 
     async def flag(self, key: str) -> Flag | None:
         return {name: flag async for name, flag in self.flags(key)}.get(key)
@@ -62,6 +65,13 @@ class Deployment:
     async def send(self, events: Iterable[tuple[str, object]]) -> None:
         if messages := [Message(key.encode(), encode(event)) for key, event in events]:
             await self.state.submit(messages)
+
+    async def send_each(self, addressees: AsyncIterable[str], event: object) -> int:
+        count = 0
+        async for batch in batched(addressees):
+            await self.send((key, event) for key in batch)
+            count += len(batch)
+        return count
 
     async def link(self, route: str, side: int, id: str) -> tuple[str, Link] | None:
         """The key and the link of a node, be it the origin or the copy."""
