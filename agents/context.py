@@ -25,7 +25,12 @@ class Context:
         self.roots = ("", "")
         self.binding = b""
         self.epochs = (0, 0)
+        # Counts the writes tried, so that a caller can tell when a route has gone quiet.
+        self.writes = 0
+        # Whether the tracker, if it runs here, has made sure which repositories it is talking to.
+        self.identified = False
         self._doubted = clock()
+        self._asked = float("-inf")
         self._vouched = asyncio.Event()
         self._binding = asyncio.Lock()
         self._preparing = asyncio.Lock()
@@ -42,6 +47,7 @@ class Context:
     async def writer(self, side: int) -> Writable:
         system = self.systems[side]
         assert self.writable(side) and isinstance(system, Writable)
+        self.writes += 1
         if not self._prepared[side]:
             async with self._preparing:
                 if not self._prepared[side]:
@@ -87,6 +93,8 @@ class Context:
         return self.roots[side] in node.ancestors
 
     def path(self, side: int, node: Node) -> str:
+        if node.id == self.roots[side]:
+            return ""
         return "/".join((*node.path[node.ancestors.index(self.roots[side]) + 1 :], node.name))
 
     async def get(self, side: int, id: str, handle: str | None = None) -> Node | None:
@@ -98,6 +106,11 @@ class Context:
         if id == self.roots[side] or await self.chain(side, self.roots[side]) is None:
             raise self.root_gone(side)
         return None
+
+    async def root(self, side: int) -> Node:
+        root = await self.get(side, self.roots[side])
+        assert root is not None
+        return root
 
     async def chain(self, side: int, folder: str) -> list[Node] | None:
         """The folder and its ancestors below the root, nearest first. None if it is deleted or outside the route."""
@@ -129,15 +142,25 @@ class Context:
         return self._vouched.is_set()
 
     def doubt(self) -> None:
-        self._doubted = self.clock()
+        self._doubted, self.identified = self.clock(), False
         self._vouched.clear()
 
-    def vouch(self, epochs: tuple[int, int], polled: float) -> None:
-        """Both feeds were read, starting at `polled`."""
+    def hear(self, epochs: tuple[int, int]) -> None:
         if epochs != self.epochs:
             self.epochs = (max(epochs[0], self.epochs[0]), max(epochs[1], self.epochs[1]))
+
+    def vouch(self, epochs: tuple[int, int], polled: float) -> None:
+        """Both feeds were read, starting at `polled` or later."""
+        self.hear(epochs)
         if polled >= self._doubted:
             self._vouched.set()
+
+    def may_ask(self) -> bool:
+        """One question to the tracker serves every key in the process."""
+        if abs(self.clock() - self._asked) < 1:
+            return False
+        self._asked = self.clock()
+        return True
 
     async def await_vouch(self, seconds: float) -> bool:
         if not self.vouched and (left := self._doubted + seconds - self.clock()) > 0:

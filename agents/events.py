@@ -1,7 +1,7 @@
 """What agents say to each other. Any event may come twice, or late: none is acted on without a fresh read."""
 
 from bothways.tables.codec import stored
-from bothways.tables.records import Pair, Sight, Summons
+from bothways.tables.records import Pair, Side, Sight, Summons
 
 
 @stored
@@ -26,13 +26,12 @@ class Look:
     sight: Sight | None = None
     # Deleted, or outside the route.
     gone: bool = False
+    deleted: bool = False
     # Only its permissions are in question.
     access: bool = False
     # From the node's stamp, or its Forward: which of the origin's copies it is.
     life: int | None = None
     forwarded: bool = False
-    # The key that the stamp or Forward named, which has sent the event back.
-    refused_by: str | None = None
     # From a listing: the parent's link, and a node of the same name, or stamp, on the other side.
     parent: Pair | None = None
     twin: str | None = None
@@ -42,7 +41,6 @@ class Look:
     repair: bool = False
     keep: bool = False
     epochs: tuple[int, int] = (0, 0)
-    polled: float = 0
 
 
 @stored
@@ -67,6 +65,8 @@ class Ask:
     """What is this node's counterpart? Answered by Tell, once there is one."""
 
     asker: str
+    side: int
+    id: str
     # The asker lives in this folder, so it must exist on both sides.
     child: bool = False
     # The counterpart that was told before has not been found.
@@ -91,6 +91,17 @@ class Claim:
     single: str | None = None
     life: int = 0
     tries: int = 0
+
+
+@stored
+class Join:
+    """The answer to a Claim from a node that has become the claimant's copy."""
+
+    side: int
+    id: str
+    life: int
+    # What was learned of the two nodes' bytes on the way.
+    sides: tuple[Side, Side] | None = None
 
 
 @stored
@@ -151,6 +162,7 @@ class Go:
 
     undo: bool = False
     recount: bool = False
+    epochs: tuple[int, int] = (0, 0)
 
 
 @stored
@@ -177,16 +189,30 @@ class Poll:
     # Compare the trees now; if forced, every node in full.
     compare: bool = False
     force: bool = False
+    # Check the permissions in force at the roots.
+    root: bool = False
 
 
 @stored
 class Vouch:
-    """To the tracker: have both sides been polled lately? Answered by Vouched."""
+    """To the tracker: read both feeds to their end, and answer with Vouched."""
 
     asker: str
+    at: float
 
 
 @stored
 class Vouched:
     epochs: tuple[int, int]
-    polled: float
+    # The question's own time, so that no two machines' clocks are compared.
+    asked: float
+
+
+@stored
+class Compare:
+    """To the surveyor."""
+
+    walking: bool
+    now: bool = False
+    force: bool = False
+    epochs: tuple[int, int] = (0, 0)

@@ -2,6 +2,7 @@
 
 from bothways.agents.events import Relay, Shelve
 from bothways.agents.seam import Outcome, Row, Turn
+from bothways.errors import BothwaysError, ConfigError, Halted
 from bothways.tables import keys
 from bothways.tables.codec import encode
 from bothways.tables.records import Page, Waiters
@@ -24,11 +25,20 @@ def backoff(tries: int, most: float = 30) -> float:
     return min(most, 0.5 * 2.0 ** min(tries, 16))
 
 
+def stalled(error: BothwaysError, tries: int, now: float) -> Flag:
+    """The flag for work that a whole system is in the way of. It resumes by itself once that is mended."""
+    if isinstance(error, Halted | ConfigError):
+        return Flag(Status.HALTED, str(error), now + backoff(tries + 3))
+    return Flag(Status.OFFLINE, str(error), now + backoff(tries, 5))
+
+
 class Outbox:
     def __init__(self, key: str, turn: Turn) -> None:
         self.key = key
         self._turn = turn
         self._messages: list[Message] = []
+        # Stored with every save. A timer is not delivered again as an event is, so a wake must leave one behind.
+        self.meanwhile: Flag | None = None
 
     def send(self, key: str, event: object) -> None:
         self._messages.append(Message(key.encode(), encode(event)))
@@ -47,7 +57,7 @@ class Outbox:
     async def save(self, record: object) -> None:
         # Events first: the record may say that they have been sent.
         await self.flush()
-        await self._turn.save(Row(encode(record)))
+        await self._turn.save(Row(encode(record), self.meanwhile))
 
     def unchanged(self) -> Outcome:
         return Outcome(None, self._messages)

@@ -61,7 +61,7 @@ async def match_trees(ctx: Context, first: Node, second: Node) -> AsyncIterator[
                     folders.append((here, there))
 
 
-async def subtree(ctx: Context, side: int, top: Node) -> AsyncIterator[Node]:
+async def subtree(ctx: Context, side: int, top: Node) -> AsyncGenerator[Node, None]:
     """Everything below a folder of one side."""
     folders = [top]
     while folders:
@@ -73,7 +73,7 @@ async def subtree(ctx: Context, side: int, top: Node) -> AsyncIterator[Node]:
                     folders.append(node)
 
 
-def looks_at(ctx: Context, match: Match, force: bool = False) -> list[tuple[str, Look]]:
+def looks_at(ctx: Context, match: Match) -> list[tuple[str, Look]]:
     found = []
     for side, node in enumerate(match.nodes):
         if node is not None:
@@ -81,7 +81,7 @@ def looks_at(ctx: Context, match: Match, force: bool = False) -> list[tuple[str,
             twin = match.nodes[1 - side]
             look.parent, look.twin = Pair(match.parents), twin.id if twin else None
             # An unchanged node whose counterpart is not beside it is the only sign of a delete that a walk gives.
-            if force or not match.by_stamp:
+            if not match.by_stamp:
                 look.sight = None
             found.append((key, look))
     return found

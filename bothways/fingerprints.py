@@ -71,7 +71,9 @@ def fields_of(node: Node) -> Fields:
 
 def with_fields(node: Node, changes: Mapping[str, Value]) -> Node:
     """The node with these fields set, or removed where the value is None."""
-    fields: dict[str, Any] = {name: value for name, value in (fields_of(node) | changes).items() if value is not None}
+    fields: dict[str, Any] = {
+        name: value for name, value in {**fields_of(node), **changes}.items() if value is not None
+    }
 
     def under(prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): value for name, value in fields.items() if name.startswith(prefix)}

@@ -34,6 +34,8 @@ class Permissions(NamedTuple):
 
 
 INHERITED = Permissions()
+# The types of a plain folder and a plain document, in every system.
+FOLDER, DOCUMENT = "cm:folder", "cm:content"
 
 
 class Content(NamedTuple):

@@ -3,7 +3,8 @@
 route/0/ID, route/1/ID    a node of that side: its Link if it is the origin, a Forward if it is the copy
 route/watch/SIDE/NAME     a Forward, from the feed's name for a node's permissions
 route/feed                the Tracking record
-route/deletes/SIDE        the Gate for deletes from that side
+route/survey              the Survey record
+route/deletes/SIDE        the Gate for deletes that would be made on that side
 route/conflict/HASH       a Conflict
 route/page/N/..., route/tally/N/...    overflow of the key that follows
 """
@@ -24,6 +25,10 @@ def watch(route: str, side: int, name: str) -> str:
 
 def feed(route: str) -> str:
     return f"{route}/feed"
+
+
+def survey(route: str) -> str:
+    return f"{route}/survey"
 
 
 def deletes(route: str, side: int) -> str:

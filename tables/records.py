@@ -4,7 +4,7 @@ from dataclasses import field
 from typing import Any
 
 from bothways.tables.codec import stored
-from bothways.tables.state import Status
+from bothways.tables.state import Flag, Status
 
 
 @stored
@@ -35,6 +35,8 @@ class Side:
     # The server's time of our last upload here, soon after which it may extract metadata.
     uploaded: int = 0
     sight: Sight | None = None
+    # The node's time of last change when it was last in step. An earlier one hints at a restore from backup.
+    seen: int = 0
     # Seen deleted or out of scope. Coming back counts as an edit.
     absent: bool = False
     # How many restores from backup the base has been checked against.
@@ -132,8 +134,12 @@ class Link:
     intent: Intent | None = None
     replaying: bool = False
     to_list: list[int] = field(default_factory=list)
-    # A node of the other side that may be this one's counterpart.
+    # Nodes of the other side that may be this one's counterpart: by name, and by their stamp.
     twin: str | None = None
+    stamped: str | None = None
+    # Just linked, with no common past.
+    joined: bool = False
+    doubted: bool = False
     # The key that this node's own stamp names, once that key has said the node is not its copy.
     disowned_by: str | None = None
     removal: Removal | None = None
@@ -144,11 +150,16 @@ class Link:
     undelete: bool = False
     repair: bool = False
 
-    # For people.
-    status: Status | None = None
+    # For people. The flag repeats the one in the flags table, which an agent cannot read.
+    flag: Flag | None = None
     tries: int = 0
+    failures: int = 0
     last: str = ""
     at: float = 0
+
+    @property
+    def status(self) -> Status | None:
+        return self.flag and self.flag.status
 
     @property
     def linked(self) -> bool:
@@ -189,9 +200,10 @@ class Gate:
     waiters: Waiters = field(default_factory=Waiters)
     pending: int = 0
     first: float = 0
+    last: float = 0
     held: str = ""
     recount: bool = False
-    # Deletes let through lately, when the last was, and how many nodes the route was then known to have at least.
+    # Deletes let through lately, since when, and how many nodes the route was then known to have at least.
     recent: int = 0
     recent_at: float = 0
     at_least: int = 0
@@ -230,10 +242,19 @@ class Tracking:
     made: int | None = None
     root_access: dict[str, bytes] = field(default_factory=dict)
     begun: bool = False
-    # A comparison of the two trees is owed; if forced, of every node in full.
-    owed: bool = False
-    forced: bool = False
-    compared: float = 0
     # When both sides were last read to their end.
     polled: float = 0
+    tries: int = 0
+
+
+@stored
+class Survey:
+    """Comparisons of the two trees."""
+
+    # One is owed; if forced, of every node in full.
+    owed: bool = False
+    forced: bool = False
+    # A side has no feed, so they are frequent.
+    walking: bool = False
+    compared: float = 0
     tries: int = 0

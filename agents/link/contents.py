@@ -82,7 +82,7 @@ class Contents:
             self._shas[key] = await digest(self.body(side, version))
         return self._shas[key]
 
-    def _plainly_same(self, side: int) -> bool:
+    def plainly_same(self, side: int) -> bool:
         known, node = self.v.link.sides[side], self.v.node(side)
         token = node.content.token
         same = token == known.token if token and known.token else node.audit.modified == known.modified
@@ -92,9 +92,9 @@ class Contents:
         known, node = self.v.link.sides[side], self.v.node(side)
         if known.sha is None or known.size != node.content.size:
             return True
-        if not self._plainly_same(side) and await self.sha(side) != known.sha:
+        if not self.plainly_same(side) and await self.sha(side) != known.sha:
             return True
-        token = known.token if self._plainly_same(side) else None
+        token = known.token if self.plainly_same(side) else None
         remember(known, node, known.sha)
         known.token = known.token or token
         return False
@@ -102,7 +102,7 @@ class Contents:
     async def recover(self, intent: Intent) -> None:
         """If an interrupted upload did land, it is both sides' base."""
         link, side = self.v.link, intent.side
-        if not self._plainly_same(side) and await self.sha(side) == intent.sha:
+        if not self.plainly_same(side) and await self.sha(side) == intent.sha:
             node = self.v.node(side)
             remember(link.sides[side], node, intent.sha)
             remember_earlier(link.sides[1 - side], intent.sha, node.content.size)
@@ -138,7 +138,7 @@ class Contents:
         winner = v.winner()
         await self._keep(1 - winner)
         if not v.ctx.writable(winner):
-            v.report_conflict(CONTENT, winner, [node and node.label for node in v.nodes])
+            v.report_conflict(CONTENT, winner, [v.node(0).label, v.node(1).label])
             await self._overwrite(winner)
         else:
             await self._keep(winner)
@@ -256,7 +256,7 @@ class Contents:
             return
         source = 0 if new[0] else 1
         target, head = 1 - source, new[source][-1]
-        if len(new[source]) == 1 and not arrived[source] and self._plainly_same(source):
+        if len(new[source]) == 1 and not arrived[source] and self.plainly_same(source):
             await self._step(target, head)
             self._finish(sides[source].sha, set())
         else:

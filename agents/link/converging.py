@@ -48,7 +48,7 @@ _EXTRACTION_MS = 600_000
 
 def view(v: Visit, side: int) -> View:
     known, node = v.link.sides[side], v.node(side)
-    fields = fields_of(node)
+    fields = v.fields(side)
     changed = changed_fields(known.base, fields)
     by_extraction = node.by_server and 0 <= node.audit.modified - known.uploaded < _EXTRACTION_MS
     return View(fields, changed, extracted_fields(known.base, changed) if by_extraction else set())
@@ -61,7 +61,7 @@ def _rebase(side: Side, name: str, fields: Fields) -> None:
         side.base.pop(name, None)
 
 
-def _differing(v: Visit, views: list[View], names: list[list[str]]) -> list[tuple[int, str]]:
+def differing(v: Visit, views: list[View], names: list[list[str]]) -> list[tuple[int, str]]:
     """Of these fields of each side, those that the other side plainly holds differently."""
     found = []
     for side in (0, 1):
@@ -80,7 +80,8 @@ def make_plan(v: Visit) -> Plan:
     sides, winner = v.link.sides, v.winner()
     views = [view(v, 0), view(v, 1)]
     # Other differences that nobody made are a server's normalisation, but there is only one right place.
-    if not any(PARENT in each.changed for each in views) and _differing(v, views, [[PARENT], [PARENT]]):
+    moved = v.is_root or any(PARENT in each.changed for each in views)
+    if not moved and differing(v, views, [[PARENT], [PARENT]]):
         known = next(side for side in (winner, 1 - winner) if v.counterpart(side, v.node(side).parent))
         views[known].changed.add(PARENT)
     plan = merge(views, winner, v.counterpart)
@@ -98,18 +99,6 @@ def make_plan(v: Visit) -> Plan:
         _rebase(sides[loser], name, views[loser].fields)
         sides[1 - loser].base[source] = UNSENT
     return plan
-
-
-def distrust(v: Visit, sides: list[int]) -> None:
-    """Make every difference travel, even one that the bases would explain away or hide.
-
-    With one side, that side is behind and takes the other's values. With both, each difference is a conflict.
-    """
-    views = [view(v, 0), view(v, 1)]
-    for side, source in _differing(v, views, [list(each.fields) for each in views]):
-        for at, name in ((side, source), (1 - side, carry(side, source, None, v.counterpart)[0])):
-            behind = sides == [at] and name not in views[at].changed - v.link.sides[at].base.keys()
-            v.link.sides[at].base[name] = OURS if behind else UNSENT
 
 
 async def recover(v: Visit, contents: Contents) -> None:
@@ -137,7 +126,6 @@ class Convergence:
     def __init__(self, visit: Visit, contents: Contents) -> None:
         self.v = visit
         self.contents = contents
-        self.plan = Plan()
         self.blocked: dict[str, Exception] = {}
         self.new_bytes: set[int] = set()
 
@@ -151,7 +139,7 @@ class Convergence:
             "locks": partial(mirror_locks, self.v),
         }
         for _ in range(_MOST_WRITES):
-            self.plan = make_plan(self.v)
+            self.v.plan = make_plan(self.v)
             for name, step in steps.items():
                 if name not in self.blocked and await self.attempt(name, step):
                     break
@@ -172,10 +160,10 @@ class Convergence:
 
     def finish(self) -> None:
         v, asked = self.v, set()
-        for side, field, id in self.plan.waiting:
+        for side, field, id in self.v.plan.waiting:
             if field != PARENT and (side, id) not in asked:
                 asked.add((side, id))
-                v.out.send(v.key(side, id), Ask(v.out.key))
+                v.out.send(v.key(side, id), Ask(v.out.key, side, id))
         if self.blocked:
             raise max(self.blocked.values(), key=lambda error: isinstance(error, Rejected))
         for side, known in enumerate(v.link.sides):
@@ -183,7 +171,7 @@ class Convergence:
                 _rebase(known, name, fields_of(v.node(side)))
 
     def pending(self, side: int, wanted: Callable[[str], bool]) -> dict[str, Write]:
-        return {name: write for name, write in self.plan.writes[side].items() if wanted(name)}
+        return {name: write for name, write in self.v.plan.writes[side].items() if wanted(name)}
 
     async def write(
         self, side: int, writes: dict[str, Write], send: Callable[[Node, Node], Awaitable[Node]], stamp: bool = False
@@ -225,7 +213,7 @@ class Convergence:
     # The steps. Each returns whether it wrote.
 
     async def restrict(self, side: int) -> bool:
-        fields = fields_of(self.v.node(side)) if self.plan.writes[side] else {}
+        fields = fields_of(self.v.node(side)) if self.v.plan.writes[side] else {}
         writes = {
             name: write
             for name, write in self.pending(side, is_permission).items()
@@ -234,21 +222,21 @@ class Convergence:
         if not writes:
             return False
         # With nothing else to send, there is no reason to part them from the permissions that widen.
-        if all(map(is_permission, self.plan.writes[side])) and await self.may_open(side):
-            writes = self.plan.writes[side]
+        if all(map(is_permission, self.v.plan.writes[side])) and await self.may_open(side):
+            writes = self.v.plan.writes[side]
         await self.write(side, writes, (await self.v.writer(side)).update)
         return True
 
     async def may_open(self, side: int) -> bool:
         v = self.v
-        if any(at != side and field == PARENT for at, field, _ in self.plan.waiting):
+        if any(at != side and field == PARENT for at, field, _ in self.v.plan.waiting):
             return False
         inherits = (v.node(1 - side).permissions or (True,))[0]
         return not inherits and (v.link.folder or not await self.contents.edited(1 - side))
 
     async def place(self, side: int) -> bool:
         v = self.v
-        if any(at != side and field == PARENT for at, field, _ in self.plan.waiting):
+        if any(at != side and field == PARENT for at, field, _ in self.v.plan.waiting):
             raise v.await_parent(1 - side)
         if not (writes := self.pending(side, (NAME, PARENT).__contains__)):
             return False
@@ -284,7 +272,7 @@ class Convergence:
         if not v.ctx.writable(side):
             return False
         writes = self.pending(side, lambda name: not is_permission(name) and name not in (NAME, PARENT))
-        if not safe_to_remove_aspects(self.plan.writes[1 - side]) and (side == 0 or "describe 0" in self.blocked):
+        if not safe_to_remove_aspects(self.v.plan.writes[1 - side]) and (side == 0 or "describe 0" in self.blocked):
             writes = {name: write for name, write in writes.items() if write.value or not name.startswith(ASPECT)}
         present = v.node(side).stamps.get(v.ctx.stamp_key(side))
         if not writes:

@@ -2,11 +2,10 @@
 
 import hashlib
 
-from bothways.agents.events import Look
 from bothways.agents.link.contents import EMPTY, Contents, remember, remember_earlier
 from bothways.agents.link.naming import claim
-from bothways.agents.link.visit import PATIENCE, Visit
-from bothways.agents.looks import sight_of, stamp_origin, stamped
+from bothways.agents.link.visit import Visit
+from bothways.agents.looks import sight_of, stamp_origin
 from bothways.agents.outbox import Wait
 from bothways.connectors.base import Versioned
 from bothways.errors import BothwaysError, Flaky, NameTaken, ParentMissing, Unavailable
@@ -22,7 +21,9 @@ _UNANSWERED = 4
 _ANSWERED = 10
 
 
-def await_copy(v: Visit, attempt: Attempt) -> Wait:
+def await_copy(v: Visit) -> Wait:
+    attempt = v.link.attempt
+    assert attempt is not None
     left = attempt.at + (_ANSWERED if attempt.answered else _UNANSWERED) - v.ctx.clock()
     return Wait(Status.BUSY, f"being created on {v.name(1 - v.link.origin)}", max(left, 0))
 
@@ -30,7 +31,7 @@ def await_copy(v: Visit, attempt: Attempt) -> Wait:
 async def find_copy(v: Visit, attempt: Attempt) -> None:
     """Settle an attempt that the feed has not: adopt its node, or establish that there is none."""
     link, target = v.link, 1 - v.link.origin
-    if (wait := await_copy(v, attempt)).delay:
+    if (wait := await_copy(v)).delay:
         raise wait
     origin = stamp_origin(link.life, link.sides[link.origin].id or "")
     writer = await v.writer(target)
@@ -45,17 +46,7 @@ def _abandon(v: Visit) -> None:
     link = v.link
     link.attempt, link.unread_copy, link.labels, link.to_list = None, False, [], []
     for side in link.sides:
-        side.base, side.sha, side.label, side.modified = {}, None, None, 0
-
-
-def await_own_origin(v: Visit) -> None:
-    """A stamped node is not new unless the key that its stamp names says so."""
-    link, node = v.link, v.node(v.link.origin)
-    if origin := stamped(v.ctx, link.origin, node):
-        key = v.key(1 - link.origin, origin[1])
-        if key != link.disowned_by:
-            v.out.send(key, Look(link.origin, node.id, node.handle, life=origin[0]))
-            raise Wait(Status.WAITING, "waits for the node that it is a copy of", PATIENCE)
+        side.base, side.sha, side.label, side.modified, side.sight = {}, None, None, 0, None
 
 
 async def create(v: Visit) -> bool:
@@ -156,6 +147,8 @@ def _record(v: Visit, node: Node, copy: Node, content: bytes | None) -> None:
     done = whole and sent.keys() == fields.keys() and not (node.lock or node.notice or node.folder)
     here.sight = sight_of(v.ctx, source, node) if done else None
     there.sight = sight_of(v.ctx, target, copy)
+    here.seen, there.seen = node.audit.modified, 0
+    here.epoch, there.epoch = v.ctx.epochs[source], v.ctx.epochs[target]
     link.unread_copy, link.to_list = True, [source] if node.folder else []
 
 

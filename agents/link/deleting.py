@@ -88,26 +88,28 @@ async def _remove(v: Visit, side: int) -> None:
     await v.mirror(side, None)
     folder = v.counterpart(side, node.parent)
     if folder and await v.ctx.chain(1 - side, folder) is None:
-        await _go_with_folder(v, side, removal)
+        await _go_with_folder(v, side, folder, removal)
     elif not removal.cleared:
         if not removal.asked:
             removal.asked, _ = await _measure(v, side)
-        v.out.send(keys.deletes(v.ctx.name, side), Deletion(v.out.key, removal.asked))
+            v.out.send(keys.deletes(v.ctx.name, side), Deletion(v.out.key, removal.asked))
         raise Wait(Status.HELD, f"deleted on {v.name(1 - side)}; not yet on {v.name(side)}", PATIENCE * 12)
     else:
         await _trash(v, side, removal)
 
 
-async def _go_with_folder(v: Visit, side: int, removal: Removal) -> None:
+async def _go_with_folder(v: Visit, side: int, lost_folder: str, removal: Removal) -> None:
+    withdraw(v, side)
+    v.link.removal = removal = Removal(ballot=removal.ballot)
     summons, node = v.link.summons, v.node(side)
     if summons is None:
-        v.out.send(v.key(side, node.parent), Look(side, node.parent))
+        v.out.send(v.key(1 - side, lost_folder), Look(1 - side, lost_folder, gone=True))
     else:
         if node.folder and (removal.ballot is None or removal.ballot.round != summons.round):
             removal.ballot = await _open_ballot(v, side, summons.round)
         if not (removal.ballot and removal.ballot.open_pages):
             vote(v)
-    raise Wait(Status.WAITING, f"is to be deleted on {v.name(side)} with its folder", PATIENCE)
+    raise Wait(Status.IDLE, f"is to be deleted on {v.name(side)} with its folder", PATIENCE)
 
 
 async def _trash(v: Visit, side: int, removal: Removal) -> None:

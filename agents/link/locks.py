@@ -13,9 +13,8 @@ async def mirror_locks(v: Visit) -> bool:
     if v.link.folder or not (v.node(0).lock or v.node(1).lock):
         return False
     real = [v.real_lock(0), v.real_lock(1)]
-    if real[0] and real[1]:
-        if real[0].mirror is None and real[1].mirror is None:
-            v.report_conflict("lock", v.winner(), (real[0].holder, real[1].holder))
+    if real[0] and real[1] and real[0].mirror is None and real[1].mirror is None:
+        v.report_conflict("lock", v.winner(), (real[0].holder, real[1].holder))
     now = int(v.ctx.clock() * 1000)
     for side in (0, 1):
         if original := real[1 - side]:
@@ -27,9 +26,9 @@ async def mirror_locks(v: Visit) -> bool:
         placed = v.node(side).lock
         if original is None and placed is None:
             continue
-        if original and placed and placed.holder == original.holder:
-            if (placed.expires or 0) - now > MIRROR_SECONDS * 500:
-                continue
+        fresh = placed is not None and (placed.expires or 0) - now > MIRROR_SECONDS * 500
+        if original and placed and placed.holder == original.holder and fresh:
+            continue
         await v.unguard()
         await v.mirror(side, original and Lock(original.holder, now + MIRROR_SECONDS * 1000, v.ctx.stamp_key(side)))
         v.did(f"{'mirrored' if original else 'lifted'} a lock on {v.name(side)}")

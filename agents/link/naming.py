@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from bothways.agents.events import Claim, Untangle, Verdict
-from bothways.agents.link.contents import Contents
 from bothways.agents.link.visit import Visit
 from bothways.agents.outbox import Wait
 from bothways.errors import Flaky, NameTaken
@@ -41,29 +40,15 @@ def occupies(node: Node | None, claim: Claim) -> bool:
     return node is not None and node.parent == claim.parent and node.name.lower() == claim.name.lower()
 
 
-async def is_twin(v: Visit, claim: Claim) -> bool:
-    """Whether this node and the claimant, neither of which has a copy, are the same folder or the same file."""
-    node = v.node(claim.side)
-    other = await v.ctx.get(1 - claim.side, claim.single or "")
-    if other is None or other.folder != node.folder or other.name.lower() != node.name.lower():
-        return False
-    v.nodes[1 - claim.side] = other
-    try:
-        contents = Contents(v)
-        return node.content.size == other.content.size and await contents.sha(0) == await contents.sha(1)
-    finally:
-        v.nodes[1 - claim.side] = None
-
-
-async def judge(v: Visit, claim: Claim, plan: Plan | None) -> None:
-    """Answer a claim, now that this node has done what it can. `plan` is what it still has to write."""
+async def judge(v: Visit, claim: Claim) -> None:
+    """Answer a claim, now that this node has done what it can."""
     side, link = claim.side, v.link
     if not occupies(v.nodes[side], claim):
         v.out.send(claim.claimant, Verdict())
     elif link.removal:
         if claim.tries >= _TRIES_BEFORE_EVICTION or link.status == Status.HELD:
             await _step_aside(v, claim)
-    elif plan and _leaving(plan, side):
+    elif _leaving(v.plan, side):
         await _step_aside(v, claim)
     elif side == (0 if v.ctx.preferred() == 1 else 1):
         await give_up_name(v, claim.name)

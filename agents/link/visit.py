@@ -11,15 +11,27 @@ from bothways.agents.looks import sight_of
 from bothways.agents.outbox import Outbox, Wait
 from bothways.connectors.base import Lockable, Writable
 from bothways.errors import Locked, ParentMissing, Stale
-from bothways.fingerprints import fields_of, fingerprint, pack_value, summary
+from bothways.fingerprints import (
+    NAME,
+    OWNER,
+    PARENT,
+    Fields,
+    fields_of,
+    fingerprint,
+    is_permission,
+    pack_value,
+    summary,
+)
 from bothways.merge.access import no_wider
+from bothways.merge.fields import Plan
 from bothways.nodes import Lock, Node, Value
 from bothways.tables import keys
-from bothways.tables.records import Conflict, Link, Pair, Side
+from bothways.tables.records import Conflict, Forward, Link, Pair, Side
 from bothways.tables.state import Status
 
 # How long to wait for another key's answer before asking again, in case the question was lost with its tables.
 PATIENCE = 300
+_ROOTS_OWN = (NAME, PARENT, OWNER)
 
 
 class Visit:
@@ -38,11 +50,26 @@ class Visit:
         self.recall: float | None = None
         # The side on which its move would put a folder inside itself.
         self.tangled: int | None = None
+        # What is left to write, as of the latest merge.
+        self.plan = Plan()
+        # Set when the node turns out to be another's copy, and this key is to forward to that one.
+        self.forward: Forward | None = None
 
     def node(self, side: int) -> Node:
         node = self.nodes[side]
         assert node is not None
         return node
+
+    @property
+    def is_root(self) -> bool:
+        return self.link.sides[self.link.origin].id == self.ctx.roots[self.link.origin]
+
+    def fields(self, side: int) -> Fields:
+        """What merges. A root's place, owner and permissions are each side's own."""
+        fields = fields_of(self.node(side))
+        if self.is_root:
+            return {name: each for name, each in fields.items() if name not in _ROOTS_OWN and not is_permission(name)}
+        return fields
 
     def name(self, side: int) -> str:
         return self.ctx.systems[side].name
@@ -134,7 +161,7 @@ class Visit:
             return Wait(Status.BUSY, "its folder could not be written to")
         if missing:
             self.forget(side, parent)
-        self.out.send(self.key(side, parent), Ask(self.out.key, child=True, missing=missing))
+        self.out.send(self.key(side, parent), Ask(self.out.key, side, parent, child=True, missing=missing))
         return Wait(Status.WAITING, f"waits for its folder to reach {self.name(1 - side)}", PATIENCE)
 
     def parent_for(self, side: int) -> str:
@@ -148,6 +175,8 @@ class Visit:
 
         A folder's new restriction and a secret saved into it are separate events, and the secret may come first.
         """
+        if self.is_root:
+            return
         source = self.node(1 - side)
         there, here = await asyncio.gather(self.ctx.chain(side, folder), self.ctx.chain(1 - side, source.parent))
         if there is None:
@@ -256,7 +285,17 @@ class Visit:
         self.out.notify(link.waiters, Retry())
         self.link = new_link(self.ctx, self.out.key)
         self.link.life, self.link.rounds, self.link.pairs = link.life + 1, link.rounds, link.pairs
-        self.link.disowned_by = link.disowned_by
+        self.link.disowned_by, self.link.summons = link.disowned_by, link.summons
+
+    def let_go(self) -> None:
+        """This key is about to lose its link: release those who count on it."""
+        self.disown_stamped()
+        self.out.notify(self.link.waiters, Retry())
+
+    def disown_stamped(self) -> None:
+        if id := self.link.stamped:
+            self.out.send(self.key(1 - self.link.origin, id), Disown(self.out.key, id))
+            self.link.stamped = None
 
 
 def new_link(ctx: Context, key: str) -> Link:

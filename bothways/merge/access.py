@@ -23,27 +23,9 @@ _STRENGTH = {
 _UNKNOWN_STRENGTH = 5
 # Any other permission, a custom role included, is taken to include reading.
 _WITHOUT_READING = frozenset(
-    [
-        "Write",
-        "WriteProperties",
-        "WriteContent",
-        "Delete",
-        "DeleteNode",
-        "DeleteChildren",
-        "AddChildren",
-        "CreateChildren",
-        "LinkChildren",
-        "ReadPermissions",
-        "ChangePermissions",
-        "Execute",
-        "Lock",
-        "Unlock",
-        "CheckOut",
-        "CheckIn",
-        "CancelCheckOut",
-        "TakeOwnership",
-        "SetOwner",
-    ]
+    {"Write", "WriteProperties", "WriteContent", "Delete", "DeleteNode", "DeleteChildren", "Execute"}
+    | {"AddChildren", "CreateChildren", "LinkChildren", "ReadPermissions", "ChangePermissions"}
+    | {"Lock", "Unlock", "CheckOut", "CheckIn", "CancelCheckOut", "TakeOwnership", "SetOwner"}
 )
 
 Grants = tuple[tuple[str, bool], ...]

@@ -1,0 +1,76 @@
+"""What a host runs: it decodes each event and hands it to the agent for its kind of key."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from bothways.agents.context import Context
+from bothways.agents.events import Compare, Dismiss, Go, Look, Poll, Vouched, Wake
+from bothways.agents.gate import keep_gate
+from bothways.agents.link.agent import keep_node
+from bothways.agents.link.deleting import keep_tally
+from bothways.agents.link.forwarding import keep_watch
+from bothways.agents.outbox import Outbox, keep_page
+from bothways.agents.seam import WAKE, Outcome, Turn
+from bothways.agents.surveyor import keep_survey
+from bothways.agents.tracker import keep_feed
+from bothways.errors import Rejected
+from bothways.routes import Route
+from bothways.tables import keys
+from bothways.tables.codec import decode, encode
+from bothways.tables.records import Conflict
+from bothways.tables.state import Flag, Message, Status
+
+
+class Engine:
+    def __init__(self, routes: Sequence[Route], clock: Callable[[], float] = time.time) -> None:
+        self.contexts = {route.name: Context(route, clock) for route in routes}
+
+    @property
+    def routes(self) -> Sequence[str]:
+        return list(self.contexts)
+
+    def opening(self, route: str) -> Sequence[Message]:
+        return [Message(keys.feed(route).encode(), encode(Poll()))]
+
+    def resting(self, route: str) -> bool:
+        return any(system.resting for system in self.contexts[route].systems)
+
+    def urgent(self, key: bytes) -> bool:
+        return key.partition(b"/")[2] == b"feed"
+
+    async def handle(self, key: bytes, event: bytes, record: bytes | None, turn: Turn) -> Outcome:
+        out = Outbox(key.decode(), turn)
+        route, kind = out.key.split("/", 2)[:2]
+        ctx = self.contexts[route]
+        message = Wake() if event == WAKE else decode(event)
+        stored = None if record is None else decode(record)
+        if isinstance(message, Look | Go | Compare):
+            ctx.hear(message.epochs)
+        elif isinstance(message, Vouched):
+            ctx.vouch(message.epochs, message.asked)
+        elif isinstance(message, Wake):
+            out.meanwhile = Flag(Status.BUSY, due=ctx.clock() + 1)
+        match kind:
+            case "0" | "1":
+                return await keep_node(ctx, out, message, stored)
+            case "watch":
+                return keep_watch(out, message, stored)
+            case "feed":
+                return await keep_feed(ctx, out, message, stored)
+            case "survey":
+                return await keep_survey(ctx, out, message, stored)
+            case "deletes":
+                return await keep_gate(ctx, out, message, stored)
+            case "page":
+                return keep_page(out, message, stored)
+            case "tally":
+                return keep_tally(out, message, stored)
+            case "conflict":
+                return _keep_conflict(out, message, stored)
+        raise Rejected(f"no agent has keys like {out.key!r}")
+
+
+def _keep_conflict(out: Outbox, event: object, conflict: object) -> Outcome:
+    if isinstance(event, Conflict) and conflict is None:
+        return out.store(event, Flag(Status.CONFLICT, f"{event.path}: {event.field}"))
+    return out.store(None) if isinstance(event, Dismiss) else out.unchanged()

@@ -1,0 +1,221 @@
+"""Conducting a visit: which step the node needs, and what becomes of the link when one fails."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict, Vouch
+from bothways.agents.link import creating, deleting, joining, naming, rebasing
+from bothways.agents.link.contents import Contents
+from bothways.agents.link.converging import Convergence, prune_pairs, recover
+from bothways.agents.link.visit import Visit
+from bothways.agents.outbox import Wait, backoff, stalled
+from bothways.agents.seam import Outcome
+from bothways.agents.survey import announce
+from bothways.errors import BothwaysError, ConfigError, Halted, Locked, Rejected, Stale, Unavailable
+from bothways.tables import keys
+from bothways.tables.records import Pair
+from bothways.tables.state import Flag, Status
+
+_PASSES = 4
+_FAILURES_BEFORE_PARKING = 6
+# Work that has not finished by itself after this many tries is shown as waiting, and `sync` stops waiting for it.
+BUSY_TRIES = 7
+_PARKED_RETRY = 900
+_VOUCH_SECONDS = 3
+_LONGEST_REASON = 2000
+
+
+async def conduct(v: Visit, event: object) -> Outcome:
+    flag = None
+    try:
+        try:
+            await _passes(v, event)
+        except (Wait, BothwaysError) as trouble:
+            flag = await _flag_for(v, trouble)
+    finally:
+        await v.unguard()
+    return conclude(v, flag)
+
+
+def conclude(v: Visit, flag: Flag | None) -> Outcome:
+    link = v.link
+    if v.forward:
+        v.let_go()
+        return v.out.store(v.forward)
+    if not link.attempt:
+        v.remember_sights()
+    link.interrupted = False
+    if flag:
+        link.flag = flag._replace(reason=f"{link.path or v.out.key}: {flag.reason}"[:_LONGEST_REASON])
+        return v.out.store(link, link.flag)
+    link.tries = link.failures = 0
+    link.flag = None if v.recall is None else Flag(Status.IDLE, due=v.ctx.clock() + v.recall)
+    worth_keeping = link.linked or link.life or link.waiters.keys or link.waiters.pages
+    return v.out.store(link if worth_keeping else None, link.flag)
+
+
+def tell_waiters(v: Visit) -> None:
+    first, second = v.link.sides
+    v.out.notify(v.link.waiters, Tell(Pair((first.id or "", second.id or ""))))
+
+
+async def ready(v: Visit) -> None:
+    """Raises unless both systems are known to be the ones that the link was made for, and as we left them."""
+    ctx, link = v.ctx, v.link
+    if not ctx.vouched:
+        if asking := ctx.may_ask():
+            # The answer comes to this key, so it cannot wait here for it.
+            v.out.send(keys.feed(ctx.name), Vouch(v.out.key, ctx.clock()))
+        if asking or not await ctx.await_vouch(_VOUCH_SECONDS):
+            raise Wait(Status.OFFLINE, "waits until both systems answer")
+    await ctx.bound()
+    if not link.binding:
+        link.binding = ctx.binding
+    if link.binding != ctx.binding:
+        ctx.binding = b""
+        raise Halted("it was linked under other root folders than those that the route names now")
+
+
+async def _passes(v: Visit, event: object) -> None:
+    for left in reversed(range(_PASSES)):
+        await ready(v)
+        try:
+            if not await _pass(v, event):
+                return
+            event = None
+        except Stale as stale:
+            if not left:
+                raise Wait(Status.BUSY, str(stale)) from stale
+        await v.unguard()
+    raise Wait(Status.BUSY, "it keeps changing")
+
+
+async def _pass(v: Visit, event: object) -> bool:
+    """True if the node needs another."""
+    if v.link.attempt:
+        await creating.find_copy(v, v.link.attempt)
+    for known in v.link.sides:
+        known.sight = None
+    await v.read_both()
+    rebasing.doubt_the_past(v)
+    if isinstance(event, Verdict) and event.give_up:
+        await naming.give_up_name(v, event.give_up)
+    claim = event if isinstance(event, Claim) else None
+    if not v.link.linked and v.nodes[v.link.origin]:
+        _vote_if_away(v)
+        if not await joining.is_new(v, claim):
+            return False
+        if not await creating.create(v):
+            raise creating.await_copy(v)
+        claim = None
+
+    stuck = None
+    try:
+        if await _reconcile(v):
+            return True
+    except (Wait, Locked, Rejected) as trouble:
+        stuck = trouble
+    _vote_if_away(v)
+    if isinstance(event, Untangle) and naming.untangle(v, event):
+        return True
+    if claim:
+        names = [node and node.name for node in v.nodes]
+        await naming.judge(v, claim)
+        if names != [node and node.name for node in v.nodes]:
+            return True
+    if stuck:
+        raise stuck
+    return False
+
+
+def _vote_if_away(v: Visit) -> None:
+    if summons := v.link.summons:
+        node = v.nodes[summons.side]
+        if node is None or node.parent != summons.folder:
+            deleting.vote(v)
+
+
+async def _reconcile(v: Visit) -> bool:
+    link, contents = v.link, Contents(v)
+    if link.unread_copy and v.nodes[1 - link.origin]:
+        creating.read_copy(v)
+    present = [side for side in (0, 1) if v.nodes[side]]
+    if len(present) == 2:
+        await _both(v, contents)
+    elif present:
+        return await deleting.one_sided(v, present[0], contents)
+    else:
+        _neither(v)
+    return False
+
+
+async def _both(v: Visit, contents: Contents) -> None:
+    link = v.link
+    for side, known in enumerate(link.sides):
+        if known.absent:
+            deleting.withdraw(v, 1 - side)
+            link.to_list = [0, 1] if link.folder else []
+        known.absent = False
+    link.needed = link.undelete = False
+    await rebasing.rebase(v, contents)
+    # The children need not wait for the rest: each checks for itself that its copy would gain no reader.
+    tell_waiters(v)
+    if link.to_list:
+        await announce(v.ctx, v.out, (v.node(0), v.node(1)), link.to_list)
+        link.to_list = []
+    await v.out.flush()
+    await recover(v, contents)
+    try:
+        await Convergence(v, contents).run()
+    finally:
+        for side, known in enumerate(link.sides):
+            if node := v.nodes[side]:
+                known.seen = node.audit.modified
+    link.doubted = False
+    prune_pairs(v)
+
+
+def _neither(v: Visit) -> None:
+    link = v.link
+    for side, known in enumerate(link.sides):
+        if not known.absent:
+            deleting.withdraw(v, side)
+        known.absent, known.epoch = link.linked, v.ctx.epochs[side]
+    v.disown_stamped()
+    if link.needed:
+        v.out.notify(link.waiters, Retry())
+    link.needed = link.undelete = False
+
+
+async def _flag_for(v: Visit, trouble: Wait | BothwaysError) -> Flag:
+    link, now = v.link, v.ctx.clock()
+    tries, link.tries = link.tries, link.tries + 1
+    match trouble:
+        case Wait(status=Status.OFFLINE):
+            return Flag(Status.OFFLINE, str(trouble), now + backoff(tries, 5))
+        case Wait(delay=None):
+            if link.status == Status.OFFLINE:
+                tries, link.tries = 0, 1
+            return Flag(trouble.status if tries < BUSY_TRIES else Status.WAITING, str(trouble), now + backoff(tries))
+        case Wait():
+            link.tries = tries
+            return Flag(trouble.status, str(trouble), now + (trouble.delay or 0))
+        case Unavailable() | Halted() | ConfigError():
+            v.ctx.doubt()
+            return stalled(trouble, tries, now)
+        case Locked():
+            return Flag(Status.WAITING, str(trouble), now + backoff(tries))
+    link.failures += 1
+    if not isinstance(trouble, Rejected) and link.failures < _FAILURES_BEFORE_PARKING:
+        return Flag(Status.BUSY, str(trouble), now + backoff(link.failures - 1))
+    await _post_notice(v, str(trouble))
+    return Flag(Status.PARKED, str(trouble), None if isinstance(trouble, Rejected) else now + _PARKED_RETRY)
+
+
+async def _post_notice(v: Visit, reason: str) -> None:
+    """Tell the document's users, once: a reason that differs each time must not make a loop."""
+    side = 1 - v.target
+    if (node := v.nodes[side]) and not node.notice and v.ctx.writable(side):
+        with suppress(BothwaysError):
+            writer, node = await v.guard(side), v.node(side)
+            await v.wrote(side, await writer.update(node, replace(node, notice=f"{v.ctx.name}: {reason}")))

@@ -1,0 +1,39 @@
+"""Running a route until there is nothing left for it to do by itself."""
+
+import asyncio
+
+from bothways.agents.engine import Engine
+from bothways.agents.events import Poll
+from bothways.agents.hosts.embedded import Embedded
+from bothways.tables import keys
+from bothways.tables.codec import encode
+from bothways.tables.state import Flag, Status
+
+# A blip is not an outage: the tracker gets this many tries in a row.
+_TRIES = 3
+_PAUSE = 0.1
+
+
+async def until_quiet(host: Embedded, route: str) -> Flag | None:
+    """Returns once a whole round has found nothing to write, or with the flag of whatever stops the route."""
+    assert isinstance(host.handler, Engine)
+    ctx, key = host.handler.contexts[route], keys.feed(route).encode()
+    failures, walked_at = 0, None
+    while True:
+        writes = ctx.writes
+        await host.ask(key, encode(Poll(walk=walked_at != writes)))
+        walked_at = writes
+        await host.idle(route)
+        found = {flag.status: flag async for _, flag in host.flags(f"{route}/".encode())}
+        tracker = await anext(flag async for _, flag in host.flags(key))
+        if Status.HALTED in found or tracker.status == Status.OFFLINE:
+            if (failures := failures + 1) >= _TRIES or tracker.status == Status.HALTED:
+                return found.get(Status.HALTED, tracker)
+            walked_at = None
+            await asyncio.sleep(failures)
+            continue
+        failures = 0
+        if found.keys() & {Status.BUSY, Status.OFFLINE}:
+            await asyncio.sleep(_PAUSE)
+        elif ctx.writes == writes:
+            return None

@@ -1,0 +1,92 @@
+"""A route's two root folders: finding them, making a missing one, and knowing them again."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from bothways.agents.context import Context
+from bothways.agents.looks import stamp_origin, stamped
+from bothways.connectors.base import Writable
+from bothways.errors import ConfigError, Flaky, Halted, NameTaken
+from bothways.fingerprints import fingerprints, permission_fields, refs_in, with_fields
+from bothways.merge.fields import changed_fields
+from bothways.nodes import FOLDER, Node, Stamp
+from bothways.tables.records import Feed, Tracking
+
+
+async def establish(ctx: Context) -> Tracking:
+    """The first record of a route."""
+    ends = ctx.route.ends
+    identities = [await system.identity() for system in ctx.systems]
+    found = [await end.system.locate(end.path) for end in ends]
+    for side, (end, root, other) in enumerate(zip(ends, found, found[::-1], strict=True)):
+        if root and not root.folder:
+            raise ConfigError(f"{end} is a document. Name a folder instead.")
+        if not root and not (other and end.writable):
+            raise ConfigError(f"{end} does not exist. Create it, or mend the path.")
+        if not root and other and other.folder:
+            found[side] = await _make(ctx, side, other)
+    first, second = roots = [root for root in found if root]
+    if identities[0] == identities[1] and (first.id in (second.id, *second.ancestors) or second.id in first.ancestors):
+        raise ConfigError(f"{ends[0]} and {ends[1]} are the same folder, or one is inside the other.")
+    ctx.bind((first.id, second.id))
+    tracking = Tracking((Feed(identities[0], first.id), Feed(identities[1], second.id)))
+    for side, root in enumerate(roots):
+        # By its stamp, so that neither a crash just now nor lost tables make it pass for someone's own folder.
+        if ctx.writable(side) and root.permissions and stamped(ctx, side, root) == (0, roots[1 - side].id):
+            tracking.made, tracking.root_access = side, fingerprints(permission_fields(root.permissions))
+    return tracking
+
+
+async def _make(ctx: Context, side: int, original: Node) -> Node:
+    writer = await ctx.writer(side)
+    properties = {name: value for name, value in original.properties.items() if not any(refs_in(value))}
+    root = replace(
+        original,
+        properties=properties,
+        permissions=await ctx.systems[1 - side].effective_permissions(original),
+        stamps={original.id: Stamp(stamp_origin(0, original.id), original.audit)},
+        notice=None,
+        local=None,
+    )
+    return await _make_at(writer, ctx.route.ends[side].path, root)
+
+
+async def _make_at(writer: Writable, path: str, node: Node) -> Node:
+    above, _, name = path.rpartition("/")
+    plain = Node(id="", parent="", name="", folder=True, type=FOLDER)
+    parent = await writer.locate(above or "/") or await _make_at(writer, above, plain)
+    if not parent.folder:
+        raise ConfigError(f"{writer.name}:{above} is a document, so no folder can be made in it.")
+    with suppress(NameTaken):  # another route shares the folder, and got there first
+        await writer.create(replace(node, id="", parent=parent.id, name=name), None)
+    if made := await writer.locate(path):
+        return made
+    raise Flaky(f"{writer.name}:{path} was created, but cannot be found")
+
+
+async def recognise(ctx: Context, tracking: Tracking) -> None:
+    """Raises Halted unless the route's addresses and paths still lead to the folders that it was syncing."""
+    for side, (end, feed) in enumerate(zip(ctx.route.ends, tracking.feeds, strict=True)):
+        if await end.system.identity() != feed.identity:
+            raise Halted(
+                f"another repository is answering as {end.system.name}. If that is a mistake, mend its address. "
+                "To sync with this one, give the route a new name: equal files are linked and nothing is deleted."
+            )
+        root = await end.system.locate(end.path)
+        if root is None or root.id != feed.root:
+            raise ctx.root_gone(side)
+    ctx.bind((tracking.feeds[0].root, tracking.feeds[1].root))
+
+
+async def follow_access(ctx: Context, tracking: Tracking) -> None:
+    """Carry changes in who may enter the original root to the root that we made for it."""
+    if (side := tracking.made) is None:
+        return
+    source = ctx.systems[1 - side]
+    fields = permission_fields(await source.effective_permissions(await ctx.root(1 - side)))
+    if changed := changed_fields(tracking.root_access, fields):
+        root = await ctx.root(side)
+        wanted = with_fields(root, {name: fields.get(name) for name in changed})
+        if wanted.permissions != root.permissions:
+            await (await ctx.writer(side)).update(root, wanted)
+        tracking.root_access = fingerprints(fields)

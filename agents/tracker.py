@@ -1,0 +1,140 @@
+"""The agent that follows a route's two change feeds. Its cursors are stored only after the events that they cover."""
+
+import asyncio
+
+from bothways.agents import roots
+from bothways.agents.context import Context
+from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
+from bothways.agents.looks import look_at
+from bothways.agents.outbox import Outbox, stalled
+from bothways.agents.seam import Outcome
+from bothways.agents.survey import announce, is_empty, subtree
+from bothways.connectors.base import Change, Page
+from bothways.errors import BothwaysError, NoFeed
+from bothways.nodes import FOLDER, Node
+from bothways.tables import keys
+from bothways.tables.records import Tracking
+from bothways.tables.state import Flag, Status
+
+
+async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) -> Outcome:
+    tracking = record if isinstance(record, Tracking) else None
+    try:
+        if tracking is None:
+            tracking = await roots.establish(ctx)
+        more = await _track(ctx, out, event, tracking)
+    except BothwaysError as error:
+        ctx.doubt()
+        if tracking:
+            tracking.tries += 1
+        return out.store(tracking, stalled(error, tracking.tries - 1 if tracking else 2, ctx.clock()))
+    tracking.tries = 0
+    if more:
+        return out.store(tracking, Flag(Status.BUSY, "catching up with the feeds", ctx.clock()))
+    walks = [f"{feed.walking}; its tree is walked instead" for feed in tracking.feeds if feed.walking]
+    return out.store(tracking, Flag(Status.IDLE, ". ".join(walks), ctx.clock() + ctx.route.rules.poll))
+
+
+async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -> bool:
+    """Read a page of each feed. True if more is waiting."""
+    started = ctx.clock()
+    if starting := not ctx.identified:
+        await roots.recognise(ctx, tracking)
+    read = await _pages(ctx, tracking)
+    pages = [page if isinstance(page, Page) else None for page in read]
+    if any(page and page.rewound for page in pages):
+        await roots.recognise(ctx, tracking)
+    asked = event if isinstance(event, Poll) else Poll()
+    if starting or asked.root or _touches_root(ctx, tracking, pages):
+        await roots.follow_access(ctx, tracking)
+    if not tracking.begun:
+        await _begin(ctx, out)
+
+    # Nothing below fails, so a cursor never moves without its events.
+    compare = _move_on(tracking, read, asked)
+    ctx.identified = True
+    ctx.vouch(compare.epochs, started)
+    if compare.now or starting:
+        out.send(keys.survey(ctx.name), compare)
+    for side, page in enumerate(pages):
+        for change in page.changes if page else ():
+            _report(ctx, out, side, change)
+    tracking.begun = True
+    if any(page and page.more for page in pages):
+        if isinstance(event, Vouch):
+            out.send(out.key, event)
+        return True
+    tracking.polled = started
+    if isinstance(event, Vouch):
+        out.send(event.asker, Vouched(compare.epochs, event.at))
+    return False
+
+
+async def _pages(ctx: Context, tracking: Tracking) -> list[Page | NoFeed]:
+    polls = (system.poll(feed.cursor) for system, feed in zip(ctx.systems, tracking.feeds, strict=True))
+    read = []
+    for result in await asyncio.gather(*polls, return_exceptions=True):
+        if not isinstance(result, Page | NoFeed):
+            raise result
+        read.append(result)
+    return read
+
+
+def _move_on(tracking: Tracking, read: list[Page | NoFeed], asked: Poll) -> Compare:
+    """Advance the cursors, and say what the feeds leave to a comparison of the trees."""
+    now, force = asked.compare or asked.force, asked.force
+    for feed, page in zip(tracking.feeds, read, strict=True):
+        walking = str(page) if isinstance(page, NoFeed) else ""
+        now = now or (tracking.begun and bool(walking) != bool(feed.walking)) or bool(walking and asked.walk)
+        feed.walking = walking
+        if isinstance(page, Page):
+            feed.cursor, feed.epoch = dict(page.cursor), feed.epoch + page.rewound
+            force = force or page.rewound or page.gap is not None
+    first, second = tracking.feeds
+    return Compare(bool(first.walking or second.walking), now or force, force, (first.epoch, second.epoch))
+
+
+def _touches_root(ctx: Context, tracking: Tracking, pages: list[Page | None]) -> bool:
+    """Whether the feed hints that the permissions in force at the original root have changed."""
+    if tracking.made is None or (page := pages[1 - tracking.made]) is None:
+        return False
+    side = 1 - tracking.made
+    return any(change.permissions or (change.node and not ctx.inside(side, change.node)) for change in page.changes)
+
+
+def _report(ctx: Context, out: Outbox, side: int, change: Change) -> None:
+    look = Look(side, change.id, gone=change.gone, deleted=change.gone, access=change.permissions, epochs=ctx.epochs)
+    if change.permissions:
+        out.send(keys.watch(ctx.name, side, change.id), look)
+    elif change.id == ctx.roots[side]:
+        root = change.node
+        if not (root and "/".join((*root.path, root.name)).endswith(ctx.route.ends[side].path)):
+            ctx.identified = False  # it may have been deleted, renamed or moved
+        if root and root.type != FOLDER:
+            out.send(keys.node(ctx.name, side, change.id), look)
+    elif change.node:
+        out.send(*look_at(ctx, side, change.node))
+    else:
+        out.send(keys.node(ctx.name, side, change.id), look)
+
+
+async def _begin(ctx: Context, out: Outbox) -> None:
+    """Start the first sync. Each folder lists its own children once it has a copy."""
+    tops = await ctx.root(0), await ctx.root(1)
+    if tops[0].type == tops[1].type != FOLDER:
+        # A site, say, has members and settings of its own.
+        out.send(keys.node(ctx.name, 0, tops[0].id), Join(1, tops[1].id, 0))
+    if not (await is_empty(ctx, 0, tops[0]) or await is_empty(ctx, 1, tops[1])):
+        for side in (0, 1):
+            await _note_stamps(ctx, out, side, tops[side])
+    await announce(ctx, out, tops, (0, 1))
+
+
+async def _note_stamps(ctx: Context, out: Outbox, side: int, top: Node) -> None:
+    """If tables were lost, a copy that has since been moved must be known before its original is copied again."""
+    if ctx.writable(side):
+        async for node in subtree(ctx, side, top):
+            key, look = look_at(ctx, side, node)
+            if look.life is not None:
+                look.passive = True
+                await out.stream(key, look)
