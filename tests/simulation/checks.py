@@ -1,0 +1,305 @@
+"""The promises, as checks on a finished history. docs/testing.md gives the reason for each allowance."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import msgpack
+
+from tests.simulation.history import MARK_FIELD, SERVER, SYNC, TEXT_FIELDS, USER, Calm, is_access
+
+# They follow from other fields, so they need only end equal.
+_DERIVED = (MARK_FIELD, "mime", "aspect/cm:titled", "aspect/cm:author", "aspect/cm:emailed", "aspect/cm:versionable")
+
+
+class Violation(Exception):
+    def __init__(self, kind, detail):
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+
+
+@dataclass
+class Saved:
+    """A value that somebody gave to a field."""
+
+    value: object
+    time: float
+    holders: set = field(default_factory=set)  # the nodes that got it from this edit
+    owed: bool = True  # otherwise it may end as the current value, but need not be kept
+
+
+def read_conflicts(history, records):
+    """By family: (field, the two values) of each conflict record among these stored records."""
+    found = defaultdict(list)
+    for record in records:
+        _, kind, fields = msgpack.unpackb(record)
+        if kind == "Conflict":
+            options = {"use_list": False, "ext_hook": lambda _, id: history.family(id.decode())}
+            values = [msgpack.unpackb(value, **options) for value in fields["values"]]
+            for family in dict.fromkeys(map(history.family, fields["ids"])):
+                found[family].append((fields["field"].removesuffix(" clash"), values))
+    return found
+
+
+class Checks:
+    """`window` is the time, in seconds, between the sync's last read and a write that no lock can guard."""
+
+    def __init__(self, history, records, window):
+        self.history, self.family, self.window = history, history.family, window
+        self.conflicts = read_conflicts(history, records)
+        self.saved = defaultdict(list)  # by family and field: what no user has replaced
+        self.known = defaultdict(set)  # by family and field: every value that a user or a server ever gave
+        self.removed, self.returns = set(), Counter()
+        self.final = defaultdict(list)  # by family: its nodes on the first side, which equals the second
+        for facts in history.nodes[0].values():
+            self.final[self.family(facts.id)].append(facts)
+
+    def run(self):
+        self.replay()
+        self.check_merges()
+        self.check_duplicates()
+        self.check_values()
+        self.check_histories()
+        self.check_deletes()
+
+    def edits(self, change):
+        for name, *values in change.differences():
+            if name not in _DERIVED:
+                yield name, *((value and self.family(value) for value in values) if name == "parent" else values)
+
+    # What is owed to users, and what the sync may write
+
+    def replay(self):
+        held = defaultdict(set)  # by node and field: every value that it has had
+        for change in self.history.changes:
+            id = change.node.id
+            family, returned = self.family(id), change.before is None and (id, "name") in held
+            if change.by == SYNC:
+                self.sync_wrote(change, family)
+            elif change.after is None:
+                self.removed.add(family)
+                self.release(family, change.before)
+            else:
+                self.returns[family] += returned
+                self.user_saved(change, family, held, returned)
+            for name, _, new in self.edits(change):
+                held[id, name].add(new)
+        for time, side, id in self.history.strays:
+            self.check_stray(time, side, id)
+
+    def release(self, family, facts):
+        """A user deleted this, and so had no more use for anything in it."""
+        for name, value in facts.fields.items():
+            self.forgive(family, name, self.family(value) if name == "parent" else value)
+        self.release_versions(family, [content for _, content in facts.versions])
+
+    def release_versions(self, family, contents):
+        for content in contents:
+            self.forgive(family, "version", content)
+            self.forgive(family, "content", content)
+
+    def forgive(self, family, name, value):
+        for saved in self.saved[family, name]:
+            saved.owed &= saved.value != value
+
+    def user_saved(self, change, family, held, returned):
+        id, owed = change.after.id, change.by == USER and not returned
+        for name, old, new in self.edits(change):
+            if change.before:
+                self.forgive(family, name, old)
+                kept = [saved for saved in self.saved[family, name] if saved.value != old or id not in saved.holders]
+                self.saved[family, name] = kept
+            # A change and its undoing may both fall between two looks of the sync.
+            fresh = new is not None and new not in held[id, name]
+            self.saved[family, name].append(Saved(new, change.time, {id}, owed and fresh))
+            self.known[family, name].add(new)
+        earlier = change.before.versions if change.before else ()
+        for _, content in change.after.versions[len(earlier) :]:
+            self.saved[family, "version"].append(Saved(content, change.time, {id}, owed))
+            self.known[family, "content"].add(content)
+        if earlier and not change.after.versions:
+            current = change.after.fields["content"]
+            self.release_versions(family, [content for _, content in earlier if content != current])
+            self.forgive(family, "version", current)
+
+    def sync_wrote(self, change, family):
+        id, gone = change.node.id, change.after is None
+        with_folder = gone and (change.before.folder or self.went_with_folder(change))
+        for name, old, new in self.edits(change):
+            unguarded = with_folder or (not gone and (change.node.folder or is_access(name)))
+            for saved in self.saved[family, name]:
+                if saved.value == new:
+                    saved.holders.add(id)
+                elif saved.value == old and unguarded and change.time - saved.time <= self.window:
+                    saved.owed = False
+            if new not in (None, b"", *self.known[family, name]) and not self.is_own_work(family, name, new):
+                raise Violation("invented", f"{family} was given the {name} {new!r}")
+        for saved in self.saved[family, "version"] if with_folder else ():
+            saved.owed &= change.time - saved.time > self.window
+        for label, content in change.after.versions if change.after else ():
+            if content not in self.known[family, "content"]:
+                raise Violation("invented", f"version {label} of {family} holds {content!r}")
+
+    def went_with_folder(self, change):
+        return any(
+            other.time == change.time and other.after is None and other.before.id in change.before.above
+            for other in self.history.changes
+        )
+
+    def is_own_work(self, family, name, value):
+        if name == "name":  # a name with a tag in brackets, which makes room for another node
+            return " (" in value
+        return name == "owner" and value == "admin"
+
+    def check_stray(self, time, side, id):
+        """The sync wrote to a node that a user had just moved out of the root, with or without its folder."""
+        family = self.family(id)
+        left = [c.time for c in self.history.changes if (c.side, c.by, c.after) == (side, USER, None)]
+        if any(0 <= time - when <= self.window for when in left):
+            for (owner, _), values in self.saved.items():
+                for saved in values if owner == family else ():
+                    saved.owed &= saved.time > time
+            self.removed.add(family)
+
+    # The checks
+
+    def check_merges(self):
+        """Two nodes become one only if they had one name, and as files the same bytes."""
+        looks = defaultdict(set)
+        for change in self.history.changes:
+            if change.by == USER and change.after:
+                mark, fields = self.history.first_mark(change.after.id), change.after.fields
+                looks[self.family(change.after.id), mark].add((fields["name"].lower(), fields.get("content")))
+        for (family, mark), seen in looks.items():
+            others = [each for (kin, other), each in looks.items() if kin == family and other != mark]
+            contents = {content for _, content in seen}
+            if others and not any(content in contents for each in others for _, content in each):
+                raise Violation("merged", f"{mark} was made one with a different node, {family}")
+
+    def check_duplicates(self):
+        for family, nodes in self.final.items():
+            if len(nodes) > 1 + self.returns[family] + self.was_parted(family):
+                raise Violation("duplicate", f"{family} is there as {[node.fields['name'] for node in nodes]}")
+
+    def was_parted(self, family):
+        """Whether the sync itself wrote a node of the family to somewhere outside the root, whence it can return."""
+        return sum(self.family(id) == family for _, _, id in self.history.strays)
+
+    def check_values(self):
+        for (family, name), values in list(self.saved.items()):
+            nodes = self.final[family]
+            current = [node.fields.get(name) for node in nodes]
+            current = list(map(self.family, current)) if name == "parent" else current
+            recorded = [value for each, pair in self.conflicts[family] if each == name for value in pair]
+            for saved in values:
+                if name in ("content", "version"):
+                    kept = all(saved.value in self.bytes_of(family, side) for side in (0, 1))
+                else:
+                    kept = saved.value in current or saved.value in recorded
+                if saved.owed and not kept:
+                    raise Violation("lost", f"the {name} {saved.value!r} of {family}, which ends with {current}")
+            settled = name == "version" or family in self.removed or (name in ("name", "parent") and recorded)
+            if values and nodes and not settled and current[0] not in [saved.value for saved in values]:
+                raise Violation("undone", f"{family} ends with the {name} {current[0]!r}, which users had replaced")
+
+    def bytes_of(self, family, side):
+        nodes = [facts for facts in self.history.nodes[side].values() if self.family(facts.id) == family]
+        return [content for node in nodes for _, content in (*node.versions, (None, node.fields.get("content")))]
+
+    def check_histories(self):
+        """Versions made on one side only arrive once each, in order, with their labels."""
+        sides, dropped = defaultdict(set), set()
+        for change in self.history.changes:
+            if change.by == USER and change.after and not change.after.folder:
+                before, family = change.before, self.family(change.after.id)
+                bytes_now = change.after.versions, change.after.fields["content"]
+                if not before or (before.versions, before.fields["content"]) != bytes_now:
+                    sides[family].add(change.side)
+                if before and before.versions and not change.after.versions:
+                    dropped.add(family)
+        for family in sides:
+            if len(sides[family]) == 1 and family not in dropped | self.removed:
+                first, second = (
+                    [facts.versions for facts in nodes.values() if self.family(facts.id) == family]
+                    for nodes in self.history.nodes
+                )
+                if first != second:
+                    raise Violation("versions", f"{family} has {first} and {second}")
+
+    def check_deletes(self):
+        """What a user deleted stays deleted, unless somebody has worked on it, or in it, on the other side."""
+        touched, pending = (set(), set()), {}
+        for entry in [*self.history.log, Calm(0)]:
+            if isinstance(entry, Calm):
+                for family, side in pending.items():
+                    wanted = family in touched[1 - side] or self.returns[family] or self.conflicts[family]
+                    if self.final[family] and not wanted and not self.holds_a_conflict(family):
+                        raise Violation("undeleted", f"{family} is back, though nobody needed it")
+                touched = (set(), set())
+                pending = {family: side for family, side in pending.items() if not self.final[family]}
+            elif entry.by == USER and entry.after is None:
+                pending.setdefault(self.family(entry.before.id), entry.side)
+                if any(self.family(id) in pending for id in entry.before.above[1:]):
+                    continue
+                touched[entry.side].update(map(self.family, entry.before.above[:1]))
+            elif entry.by in (USER, SERVER) and entry.after:
+                before, after = entry.before, entry.after
+                if not before or (before.fields, before.versions, before.lock) != (
+                    after.fields,
+                    after.versions,
+                    after.lock,
+                ):
+                    touched[entry.side].update(map(self.family, (*after.above, after.id)))
+
+    def holds_a_conflict(self, family):
+        return any(
+            family in map(self.family, change.after.above)
+            for change in self.history.changes
+            if change.by == SYNC and change.after and self.conflicts[self.family(change.after.id)]
+        )
+
+
+def check_readers(history, window):
+    """The sync never shows a node, or a value in it, to somebody whom no user has shown it to."""
+    family, nodes = history.family, {}
+    shown = defaultdict(set)  # by family and value: who could read it at any time since the last calm
+    sides = defaultdict(set)  # by family and value: where it has been
+    opened = (set(), set())  # by side: the families whose access or place a user has changed since the last calm
+    last_opened = float("-inf")
+
+    def secrets(facts):
+        values = [facts.fields.get(name) for name in ("content", *TEXT_FIELDS)]
+        values += [content for _, content in facts.versions]
+        return [(family(facts.id), value) for value in ("it exists", *values) if value]
+
+    def show(side, facts):
+        for secret in secrets(facts):
+            shown[secret] |= facts.readers
+            sides[secret].add(side)
+
+    for entry in history.log:
+        if isinstance(entry, Calm):
+            shown.clear()
+            opened = (set(), set())
+            for (side, _), facts in nodes.items():
+                show(side, facts)
+            continue
+        before, after = entry.before, entry.after
+        nodes.pop((entry.side, entry.node.id), None)
+        if after is None:
+            continue
+        nodes[entry.side, after.id] = after
+        changed = [name for name, _, _ in entry.differences()]
+        own_access = any(is_access(name) or name in ("parent", "owner") for name in changed)
+        if entry.by == USER and own_access:
+            opened[entry.side].add(family(after.id))
+            last_opened = entry.time if before else last_opened
+        elif entry.by == SYNC and entry.time - last_opened > window:
+            held = secrets(before) if before else []
+            # Each side's own changes of access add up, to a result that neither has had.
+            combined = not opened[entry.side].isdisjoint(map(family, (*after.above, after.id)))
+            for secret in secrets(after) if own_access or secrets(after) != held else secrets(after)[:1]:
+                if extra := after.readers - shown[secret]:
+                    if (before and combined) or (secret in held and 1 - entry.side not in sides[secret]):
+                        continue
+                    raise Violation("leak", f"{sorted(extra)} can read {secret} on side {entry.side}")
+        show(entry.side, after)

@@ -1,0 +1,368 @@
+"""What people do to a repository, as plain HTTP requests. It works on a real Alfresco as on a simulated one.
+
+Each node carries a mark in `cm:summary`, and each value saved is new, so that a checker can trace both.
+An action that the server refuses, as it would refuse a person, changes nothing and is no failure.
+"""
+
+import json
+from random import Random
+from typing import NamedTuple
+from zlib import crc32
+
+API = "/alfresco/api/-default-/public/alfresco/versions/1"
+TICKETS = "/alfresco/api/-default-/public/authentication/versions/1/tickets"
+SHARE = "/alfresco/service/slingshot/doclib/action/{}/node/workspace/SpacesStore/{}"
+FORM = "/alfresco/service/api/node/workspace/SpacesStore/{}/formprocessor"
+MARK = "cm:summary"
+# By side. They are administrators, but not the sync account, which its own guard would not stop.
+EDITORS = ("bw-ann", "bw-ben")
+READERS = ("bw-carl", "bw-dora")
+GROUP = "GROUP_bw-staff"  # has the first reader
+# Few names, so that they clash.
+FILE_NAMES = ("a.txt", "A.txt", "b.txt", "c.html", "d", "e.txt")
+FOLDER_NAMES = ("p", "P", "q", "r", "d")
+TEXTS = ("cm:title", "cm:description", "cm:author")
+BARE_ASPECT = "cm:partable"
+
+
+class Refused(Exception):
+    pass
+
+
+class Item(NamedTuple):
+    id: str
+    name: str
+    folder: bool
+    mark: str
+    parent: str
+
+
+class Desk:
+    """One person at one repository. `send(method, url, headers, body)` gives the status and the body."""
+
+    def __init__(self, send, user, password):
+        self.send, self.user, self.ticket = send, user, ""
+        self.ticket = self.call("POST", TICKETS, {"userId": user, "password": password})["id"]
+
+    def call(self, method, path, body=None, kind="application/octet-stream"):
+        if isinstance(body, dict):
+            body, kind = json.dumps(body).encode(), "application/json"
+        url = path if path.startswith("/alfresco") else API + path
+        if self.ticket:
+            url += f"{'&' if '?' in url else '?'}alf_ticket={self.ticket}"
+        status, content = self.send(method, url, {"content-type": kind, "accept-language": "en"}, body or b"")
+        if status >= 300:
+            raise Refused(status)
+        answer = json.loads(content) if content else {}
+        return (
+            [item["entry"] for item in answer["list"]["entries"]] if "list" in answer else answer.get("entry", answer)
+        )
+
+    def below(self, folder):
+        """Everything under a folder, parents first."""
+        items = []
+        for entry in self.call(
+            "GET", f"/nodes/{folder}/children?include=properties,aspectNames&where=(isPrimary=true)"
+        ):
+            if "cm:workingcopy" not in entry.get("aspectNames", ()):
+                mark = entry.get("properties", {}).get(MARK, "")
+                items.append(Item(entry["id"], entry["name"], entry["isFolder"], mark, folder))
+                items += self.below(entry["id"]) if entry["isFolder"] else []
+        return items
+
+
+def over_http(client):
+    """The `send` for an `httpx.Client` whose base URL is the server's."""
+
+    def send(method, url, headers, body):
+        response = client.request(method, url, headers=headers, content=body)
+        return response.status_code, response.content
+
+    return send
+
+
+def enrol(admin, password):
+    """Create the people and the group, unless they exist."""
+    calls = [
+        ("/people", {"id": name, "firstName": name, "email": "nobody@example.org", "password": password})
+        for name in (*EDITORS, *READERS)
+    ]
+    calls.append(("/groups", {"id": GROUP, "displayName": GROUP}))
+    members = [(GROUP, READERS[0]), *(("GROUP_ALFRESCO_ADMINISTRATORS", name) for name in EDITORS)]
+    calls += [(f"/groups/{group}/members", {"id": name, "memberType": "PERSON"}) for group, name in members]
+    for path, body in calls:
+        try:
+            admin.call("POST", path, body)
+        except Refused as refusal:
+            if refusal.args != (409,):
+                raise
+
+
+ACTIONS = {}
+
+
+def action(weight):
+    def register(method):
+        ACTIONS[method.__name__] = weight
+        return method
+
+    return register
+
+
+class User:
+    """Works under `root`, which is synced, and sometimes moves things to or from `outside`, which is not."""
+
+    def __init__(self, desk, root, outside):
+        self.desk, self.call = desk, desk.call
+        self.root, self.outside = Item(root, "/", True, "root", ""), outside
+        self.deleted, self.locked, self.drafts = [], [], []
+
+    def act(self, name, seed, focus=0):
+        """Do one of ACTIONS, and say what happened. Actions with the same `focus` go for the same node."""
+        self.dice, self.focus, self.token = Random(seed), focus or seed, f"v{seed}"
+        try:
+            return getattr(self, name)()
+        except Refused as refusal:
+            return f"refused: {refusal}"
+
+    def go_home(self):
+        """Give up every lock and check in every draft."""
+        for things, end in ((self.drafts, self._check_in), (self.locked, self._unlock)):
+            while things:
+                try:
+                    end(things.pop())
+                except Refused:
+                    continue
+
+    def _choose(self, items, salt=None):
+        # By hash and not by position, so that a script with a step removed still picks the same nodes.
+        if not items:
+            raise Refused("nothing to do it to")
+        return max(items, key=lambda item: Random(crc32(f"{salt or self.focus} {item.mark}".encode())).random())
+
+    def _node(self, folder=None):
+        return self._choose([item for item in self.desk.below(self.root.id) if folder in (None, item.folder)])
+
+    def _place(self, salt=None):
+        return self._choose([self.root, *(item for item in self.desk.below(self.root.id) if item.folder)], salt)
+
+    def _new_place(self, item):
+        barred = {item.id, item.parent, *(below.id for below in (self.desk.below(item.id) if item.folder else ()))}
+        folders = [self.root, *(each for each in self.desk.below(self.root.id) if each.folder)]
+        return self._choose([folder for folder in folders if folder.id not in barred], self.token)
+
+    def _name(self, folder):
+        name = self.dice.choice(FOLDER_NAMES if folder else FILE_NAMES)
+        return name if self.dice.random() < 0.7 else f"{self.token}{name}"
+
+    def _bytes(self):
+        # Mostly of one size, so that size alone gives no edit away.
+        return f"{self.token:<12}\n".encode() + b"." * self.dice.choice((0, 0, 0, 5, 200))
+
+    def _put(self, item, **body):
+        self.call("PUT", f"/nodes/{item.id}", body)
+        return f"{item.mark}: {body}"
+
+    def _upload(self, parent, name, content, versioned):
+        fields = {"name": name, "versioningEnabled": str(versioned).lower(), MARK: f"n{self.token[1:]}"}
+        head = '--edge\r\nContent-Disposition: form-data; name="{}"{}\r\n\r\n'
+        text = "".join(f"{head.format(key, '')}{value}\r\n" for key, value in fields.items())
+        body = (text + head.format("filedata", '; filename="f"')).encode() + content + b"\r\n--edge--\r\n"
+        self.call("POST", f"/nodes/{parent.id}/children", body, "multipart/form-data; boundary=edge")
+        return f"{fields[MARK]} as {name} in {parent.mark}{', versioned' if versioned else ''}"
+
+    # Creating
+
+    @action(5)
+    def create_file(self):
+        return self._upload(self._place(), self._name(False), self._bytes(), self.dice.random() < 0.5)
+
+    @action(1)
+    def create_common_file(self):
+        """The same name and bytes, whoever does it."""
+        return self._upload(self.root, "common.txt", b"common", self.dice.random() < 0.3)
+
+    @action(4)
+    def create_folder(self):
+        parent, mark = self._place(), f"n{self.token[1:]}"
+        body = {"name": self._name(True), "nodeType": "cm:folder", "properties": {MARK: mark}}
+        self.call("POST", f"/nodes/{parent.id}/children", body)
+        return f"{mark} as {body['name']} in {parent.mark}"
+
+    @action(1)
+    def copy(self):
+        item, parent = self._node(), self._place(self.token)
+        body = {"targetParentId": parent.id, "name": self._name(item.folder)}
+        made = item._replace(id=self.call("POST", f"/nodes/{item.id}/copy", body)["id"])
+        for number, each in enumerate([made, *(self.desk.below(made.id) if made.folder else ())]):
+            self._put(each, properties={MARK: f"n{self.token[1:]}.{number}"})
+        return f"{item.mark} to n{self.token[1:]}.0 as {body['name']} in {parent.mark}"
+
+    # Metadata
+
+    @action(5)
+    def set_text(self):
+        return self._put(self._node(), properties={self.dice.choice(TEXTS): self.token})
+
+    @action(1)
+    def clear_text(self):
+        return self._put(self._node(), properties={self.dice.choice(TEXTS): None})
+
+    @action(1)
+    def set_list(self):
+        return self._put(self._node(), properties={"cm:addressees": [self.token, "red, dark"]})
+
+    @action(1)
+    def toggle_aspect(self):
+        item = self._node()
+        aspects = set(self.call("GET", f"/nodes/{item.id}")["aspectNames"])
+        aspects ^= {self.dice.choice((BARE_ASPECT, BARE_ASPECT, "cm:titled", "cm:author"))}
+        return self._put(item, aspectNames=sorted(aspects - {"cm:lockable"}))
+
+    @action(0.5)
+    def specialise(self):
+        item = self._node()
+        return self._put(item, nodeType="dl:dataList" if item.folder else "dl:dataListItem")
+
+    @action(0.5)
+    def set_mime(self):
+        item, mime = self._node(folder=False), self.dice.choice(("text/csv", "text/xml"))
+        self.call("POST", FORM.format(item.id), {"prop_mimetype": mime})
+        return f"{item.mark}: {mime}"
+
+    # Content and versions
+
+    @action(6)
+    def write(self):
+        item, content = self._node(folder=False), self._bytes() if self.dice.random() < 0.95 else b""
+        query = self.dice.choice(("", "", "", "?majorVersion=true", f"?comment={self.token}"))
+        self.call("PUT", f"/nodes/{item.id}/content{query}", content)
+        return f"{item.mark}{query}: {self.token if content else 'empty'}"
+
+    @action(1)
+    def toggle_versioning(self):
+        item = self._node(folder=False)
+        aspects = set(self.call("GET", f"/nodes/{item.id}")["aspectNames"]) ^ {"cm:versionable"}
+        return self._put(item, aspectNames=sorted(aspects - {"cm:lockable"}))
+
+    @action(2)
+    def revert(self):
+        files = [item for item in self.desk.below(self.root.id) if not item.folder]
+        earlier = {item: self.call("GET", f"/nodes/{item.id}/versions")[1:] for item in files}
+        item = self._choose([item for item in files if earlier[item]])
+        label = self.dice.choice(earlier[item])["id"]
+        self.call("POST", f"/nodes/{item.id}/versions/{label}/revert", {"majorVersion": False})
+        self._put(item, properties={MARK: item.mark})
+        return f"{item.mark} to {label}"
+
+    # Places
+
+    @action(3)
+    def rename(self):
+        item = self._node()
+        return self._put(item, name=self._name(item.folder))
+
+    @action(1)
+    def swap_names(self):
+        first = self._node()
+        siblings = [item for item in self.desk.below(self.root.id) if item.parent == first.parent and item != first]
+        second = self._choose(siblings)
+        for item, name in ((first, self.token), (second, first.name), (first, second.name)):
+            self._put(item, name=name)
+        return f"{first.mark} and {second.mark}"
+
+    def _move(self, item, parent=None):
+        parent = parent or self._new_place(item)
+        self.call("POST", f"/nodes/{item.id}/move", {"targetParentId": parent.id})
+        return f"{item.mark} into {parent.mark}"
+
+    @action(3)
+    def move(self):
+        return self._move(self._node())
+
+    @action(2)
+    def move_folder(self):
+        return self._move(self._node(folder=True))
+
+    @action(1)
+    def move_out(self):
+        return self._move(self._node(), self.root._replace(id=self.outside, mark="outside"))
+
+    @action(1)
+    def move_in(self):
+        return self._move(self._choose(self.desk.below(self.outside)))
+
+    @action(3)
+    def delete(self):
+        item, permanent = self._node(), self.dice.random() < 0.15
+        self.call("DELETE", f"/nodes/{item.id}?permanent={str(permanent).lower()}")
+        self.deleted += [] if permanent else [item]
+        return f"{item.mark}{' for good' if permanent else ''}"
+
+    @action(1.5)
+    def restore(self):
+        item = self._choose(self.deleted)
+        self.call("POST", f"/deleted-nodes/{item.id}/restore")
+        self.deleted.remove(item)
+        return item.mark
+
+    # Access
+
+    @action(4)
+    def set_permission(self):
+        item, who = self._node(), self.dice.choice((*READERS, GROUP, "GROUP_EVERYONE"))
+        access = self.call("GET", f"/nodes/{item.id}?include=permissions")["permissions"]
+        entries = [entry for entry in access.get("locallySet", ()) if entry["authorityId"] != who]
+        grant = self.dice.choice(("Consumer ALLOWED", "Consumer ALLOWED", "Editor ALLOWED", "Consumer DENIED", ""))
+        if grant:
+            entries.append(dict(zip(("authorityId", "name", "accessStatus"), (who, *grant.split()), strict=True)))
+        self._put(item, permissions={"locallySet": entries})
+        return f"{item.mark}: {who} {grant or 'removed'}"
+
+    @action(2)
+    def toggle_inheritance(self):
+        item = self._node()
+        access = self.call("GET", f"/nodes/{item.id}?include=permissions")["permissions"]
+        return self._put(item, permissions={"isInheritanceEnabled": not access["isInheritanceEnabled"]})
+
+    @action(0.7)
+    def set_owner(self):
+        return self._put(self._node(), properties={"cm:owner": self.dice.choice((*READERS, self.desk.user))})
+
+    # Locks
+
+    @action(1.5)
+    def lock(self):
+        item, seconds = self._node(folder=False), self.dice.choice((0, 0, 20))
+        self.call("POST", f"/nodes/{item.id}/lock", {"timeToExpire": seconds})
+        self.locked.append(item)
+        return f"{item.mark}{f' for {seconds} s' if seconds else ''}"
+
+    @action(1)
+    def unlock(self):
+        self.locked.remove(item := self._choose(self.locked))
+        return self._unlock(item)
+
+    def _unlock(self, item):
+        holder = self.call("GET", f"/nodes/{item.id}").get("properties", {}).get("cm:lockOwner", {})
+        if holder.get("id") != self.desk.user:
+            raise Refused("no longer ours")
+        self.call("POST", f"/nodes/{item.id}/unlock")
+        return item.mark
+
+    @action(1)
+    def check_out(self):
+        item = self._node(folder=False)
+        draft = self.call("POST", SHARE.format("checkout", item.id), {})["results"][0]["nodeRef"]
+        self.drafts.append(item._replace(id=draft.rpartition("/")[2]))
+        self.call("PUT", f"/nodes/{self.drafts[-1].id}/content", self._bytes())
+        return f"{item.mark}, draft {self.token}"
+
+    @action(1)
+    def check_in(self):
+        self.drafts.remove(draft := self._choose(self.drafts))
+        return self._check_in(draft, self.dice.choice(("checkin", "checkin", "cancel-checkout")))
+
+    def _check_in(self, draft, how="checkin"):
+        self.call("POST", SHARE.format(how, draft.id), {})
+        return f"{draft.mark}: {how}"
