@@ -115,7 +115,8 @@ class Writing:
         stamps = {**old.stamps, "other": Stamp(None, AUDIT)}
         new = replace(old, name="b.txt", permissions=RESTRICTED, stamps=stamps, notice="why")
         new = replace(new, content=old.content._replace(mime="text/html"))
-        assert compared(updated := await system.update(old, new)) == compared(new)
+        updated = await system.update(old, new)
+        assert compared(updated) == compared(new)
         assert compared(await system.get(old.id)) == compared(new)
         assert compared(await system.update(updated, old)) == compared(old)
 
@@ -272,7 +273,8 @@ class Versioning:
         old = await make(system, document(root, "a", label="2.0", content=Content(4, "application/octet-stream")))
         for name, mime in [("a.txt", "application/octet-stream"), ("a.txt", "text/html")]:
             new = replace(old, name=name, content=old.content._replace(mime=mime))
-            assert compared(old := await system.update(old, new)) == compared(new)
+            old = await system.update(old, new)
+            assert compared(old) == compared(new)
         assert [version.label for version in await system.history(old)] == ["2.0"]
 
     async def test_dropping(self, system, root):

@@ -39,7 +39,9 @@ class Server:
         return self.connectors[-1]
 
     def request(self, method, path, user=None, params=None, headers=None, **options):
-        url = self.base + (path if path.startswith("/service") else API + path)
+        if path.startswith("/private"):
+            path = API.replace("public", "private") + path.removeprefix("/private")
+        url = self.base + (path if path.startswith(("/service", "/api")) else API + path)
         params, headers = (params or {}) | (user or self.admin), {"Accept-Language": "en"} | (headers or {})
         return self.http.request(method, url, params=params, headers=headers, **options)
 

@@ -51,7 +51,7 @@ async def assert_reads_alike(system, server, cursor, sent, id):
     for node in (whole, listed, await alone.get(id)):
         assert compared(node) == compared(sent)
         assert (node.ancestors, node.path, node.audit) == (whole.ancestors, whole.path, whole.audit)
-        assert not node.partial
+        assert node is listed or not node.partial
     if fed:
         assert fed.revision == listed.revision
         assert fed.partial or compared(replace(fed, permissions=sent.permissions)) == compared(sent)

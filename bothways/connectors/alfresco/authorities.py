@@ -12,6 +12,12 @@ from bothways.nodes import Node, Permissions
 
 TRUSTED_FOR = 60.0  # seconds; an administrator may delete one at any time
 BUILT_IN = ("GROUP_EVERYONE", SYSTEM_USER)
+# Holds every group that we created, from its first instant.
+CREATED = "GROUP_bothways"
+
+
+def group_path(group: str, *rest: str) -> str:
+    return "/".join(["/groups", *(quote(part, safe="") for part in (group, *rest))])
 
 
 class Authorities:
@@ -19,10 +25,10 @@ class Authorities:
         self._session = session
         self._spellings: dict[str, str] = {}
         self._since = 0.0
-        self._ensure = shared(self._find_or_create, lanes=4)
+        self.ensure = shared(self._find_or_create, lanes=4)
 
     async def close(self) -> None:
-        await self._ensure.close()
+        await self.ensure.close()
 
     async def provide(self, node: Node) -> Node:
         """Create those that `node` names, and give it with their names as the server spells them.
@@ -34,13 +40,24 @@ class Authorities:
         spellings, access = self._spellings, node.permissions
         names = {entry.authority for entry in (access.entries if access else ())} | {node.owner or SYSTEM_USER}
         if unknown := sorted(names - spellings.keys()):
-            spellings.update(zip(unknown, await together(map(self._ensure, unknown)), strict=True))
+            spellings.update(zip(unknown, await together(map(self.ensure, unknown)), strict=True))
         if all(spellings[name] == name for name in names):
             return node
         if access:
             entries = frozenset(entry._replace(authority=spellings[entry.authority]) for entry in access.entries)
             access = Permissions(access.inherit, entries)
         return replace(node, permissions=access, owner=node.owner and spellings[node.owner])
+
+    async def join(self, group: str, name: str) -> None:
+        body = {"id": name, "memberType": "GROUP" if name.startswith("GROUP_") else "PERSON"}
+        try:
+            await self._session.call("POST", group_path(group, "members"), json=body)
+        except Refusal as refusal:
+            if refusal.status != 409:
+                raise
+
+    async def leave(self, group: str, name: str) -> None:
+        await self._session.delete(group_path(group, "members", name))
 
     async def _find_or_create(self, name: str) -> str:
         if name in BUILT_IN:
@@ -52,6 +69,8 @@ class Authorities:
         path = f"{kind}/{quote(name, safe='')}"
         if entry := await self._session.find(path):
             return str(entry["id"])
+        if body.get("parentIds"):
+            await self._find_or_create(CREATED)
         try:
             return str((await self._session.call("POST", kind, json=body))["id"])
         except Refusal as refusal:
@@ -61,7 +80,9 @@ class Authorities:
 
 
 def _group(name: str) -> Json:
-    return {"id": name, "displayName": name.removeprefix("GROUP_")}
+    if name == CREATED:
+        return {"id": name, "displayName": "Created by Bothways"}
+    return {"id": name, "displayName": name.removeprefix("GROUP_"), "parentIds": [CREATED]}
 
 
 def _person(name: str) -> Json:

@@ -75,7 +75,7 @@ class Contents:
             session.actions_refused = True
             for label, each in zip(way, options, strict=True):
                 await self._step_in_background(node, label, each)
-        now = await self._reader.current(node.id)
+        now = await self._reader.current(node)
         if now.label == way[-1]:  # otherwise someone else made a version too, and it may have a filler's label
             for label in fillers:
                 await self.drop_version(now, label)
@@ -86,7 +86,7 @@ class Contents:
         body = {"actionDefinitionId": "create-version", "targetId": node.id, "params": params}
         await self._session.call("POST", "/action-executions", json=body, check=self._guards.check(node))
         for attempt in range(10):
-            if label_order((await self._reader.current(node.id)).label) >= label_order(label):
+            if label_order((await self._reader.current(node)).label) >= label_order(label):
                 return
             await asyncio.sleep(0.05 * 2**attempt)
         raise Flaky(f"{self._session.name}: version {label} of {node.name} was asked for and has not appeared")

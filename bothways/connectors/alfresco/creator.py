@@ -13,6 +13,7 @@ from bothways.connectors.alfresco.feed import Feed
 from bothways.connectors.alfresco.package import Item
 from bothways.connectors.alfresco.reader import WHOLE, Reader
 from bothways.connectors.alfresco.session import CLOCK_SLACK_MS, Json, Refusal, Session, node_path
+from bothways.connectors.alfresco.sites import Sites
 from bothways.connectors.alfresco.staging import NotImported, Staging
 from bothways.connectors.alfresco.tracking import Recent, Tracking
 from bothways.connectors.gather import Gatherer
@@ -39,6 +40,7 @@ class Creator:
         self._session, self._tracking, self._feed = session, tracking, feed
         self._reader, self._editor, self._authorities = reader, editor, authorities
         self.staging = Staging(session, feed)
+        self._sites = Sites(session, reader, editor, authorities)
         self._serials = itertools.count()
         self._takes_packages: Recent[str, bool] = Recent()
         self._pack: Gatherer[Item, Outcome] = Gatherer(
@@ -59,9 +61,12 @@ class Creator:
         name = self._session.name
         if node.permissions is None:
             raise Rejected(f"{name}: the permissions of {node.name} are unknown, so a copy might be readable by more")
+        node = replace(node, associations=frozenset(), extras={})
         models = await self._editor.validate(node)
         if "st:site" in models.lineage(node.type):
-            raise Rejected(f"{name}: {node.name} is a site; create it there, and sync its document library")
+            return await self._sites.create(node, await self._feed.position())
+        if "st:siteContainer" in node.aspects:
+            node = replace(node, aspects=node.aspects | {"cm:tagscope"})  # where Share counts a container's tags
         node = await self._authorities.provide(node)
         born = await self._feed.position()
         if self.staging.usable and await self._parent_takes_packages(node.parent):
@@ -77,7 +82,7 @@ class Creator:
     async def _parent_takes_packages(self, id: str) -> bool:
         """The importer hides a folder that it merely adds to, if that has a name such as ".git"."""
         if id not in self._takes_packages:
-            parent = await self._reader.get(id)
+            parent = await self._reader.glance(id)
             if parent is None:
                 raise ParentMissing(f"{self._session.name}: folder {id} is gone")
             self._note_folder(parent)
@@ -106,7 +111,8 @@ class Creator:
     async def _look_up(self, sent: Node) -> Node | None:
         """The new node, unless someone has touched it since: that edit must not pass for the server's own work."""
         with contextlib.suppress(BothwaysError):
-            found = await self._reader.child(sent.parent, sent.name)
+            entry = await self._reader.child_entry(sent.parent, sent.name)
+            found = await self._reader.decode(entry, sent) if entry else None
             if (
                 found
                 and (found.name, found.stamps, found.permissions) == (sent.name, sent.stamps, sent.permissions)
@@ -139,7 +145,7 @@ class Creator:
                 raise ParentMissing(f"{self._session.name}: folder {node.parent} is gone") from refusal
             raise
         try:
-            made = await self._reader.decode(entry)
+            made = await self._reader.decode(entry, node)
             return await self._finish(made, node, form) if form or node.translations else made
         except (Flaky, Unavailable):
             raise
@@ -158,4 +164,4 @@ class Creator:
             if language != self._session.settings.language and language.isascii() and language.isalpha():
                 headers = {"Accept-Language": language}
                 await self._session.call("PUT", node_path(made.id), json={"properties": properties}, headers=headers)
-        return await self._reader.current(made.id)
+        return await self._reader.current(made)

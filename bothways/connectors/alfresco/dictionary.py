@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from bothways.connectors.alfresco import values
 from bothways.connectors.alfresco.session import Json, Session
+from bothways.connectors.base import Model
 from bothways.connectors.gather import together
 from bothways.nodes import Node
 
@@ -24,11 +26,19 @@ LOCAL_ASPECTS = frozenset({
 LOCAL_PROPERTIES = frozenset({
     "cm:name", "cm:content", "cm:created", "cm:creator", "cm:modified", "cm:modifier", "cm:accessed",
 })  # fmt: skip
-LOCAL_TYPES = frozenset({"cm:systemfolder", "cm:thumbnail", "fm:forums", "fm:forum", "fm:topic", "fm:post"})
+LOCAL_TYPES = frozenset({"cm:systemfolder", "cm:thumbnail"})
+LOCAL_ASSOCIATIONS = frozenset({
+    "cm:original", "cm:workingcopylink", "cm:subcategories", "cm:member", "cm:inZone", "cm:mlChild",
+    "bpm:packageContains",
+})  # fmt: skip
 
 
 def is_local(aspect: str) -> bool:
     return aspect in LOCAL_ASPECTS or aspect.startswith(LOCAL_PREFIXES)
+
+
+def is_local_association(name: str) -> bool:
+    return name in LOCAL_ASSOCIATIONS or name.startswith(LOCAL_PREFIXES)
 
 
 class Property(NamedTuple):
@@ -67,14 +77,25 @@ class Models:
         self.folders: dict[str, bool] = {}
         for name in self.types:
             lineage = set(self.lineage(name))
-            if lineage & {"cm:folder", "cm:content"} and not lineage & LOCAL_TYPES:
+            if lineage & {"cm:folder", "cm:content", "cm:link"} and not lineage & LOCAL_TYPES:
                 self.folders[name] = "cm:folder" in lineage
+        self.links = frozenset(name for name in self.folders if "cm:link" in self.lineage(name))
+        links = [(entry["id"], link) for entry in types + aspects for link in entry.get("associations", ())]
+        links = [(name, link) for name, link in links if not is_local_association(link["id"])]
+        self.associations = frozenset(link["id"] for _, link in links)
+        # The types and aspects that let a node have peers. Nothing else shows whether it has any.
+        peered = {name for name, link in links if not link["isChild"]}
+        self.peered = frozenset(name for name in self.classes if peered.intersection(self.lineage(name)))
         # By model, the properties that the feed leaves out. Filled in as nodes of each model are met.
         self.unindexed: dict[str, frozenset[str]] = {}
 
     def long_name(self, name: str) -> str:
         prefix, _, local = name.partition(":")
         return f"{{{self.uris.get(prefix, prefix)}}}{local}"
+
+    def short_name(self, name: str) -> str:
+        uri, _, local = name[1:].partition("}")
+        return next((f"{prefix}:{local}" for prefix, each in self.uris.items() if each == uri), name)
 
     def lineage(self, name: str | None) -> Iterator[str]:
         while name and name in self.classes:
@@ -100,7 +121,14 @@ class Models:
             *([] if node.type in self.types else [f"type {node.type}"]),
             *(f"aspect {name}" for name in sorted(node.aspects) if name not in self.aspects),
             *(f"property {name}" for name in node.properties if name not in self.properties),
+            *(f"association {name}" for name in sorted({each.type for each in node.associations} - self.associations)),
         ]
+
+    @cached_property
+    def synced(self) -> Model:
+        aspects = frozenset(name for name in self.aspects if not is_local(name))
+        properties = frozenset(name for name, definition in self.properties.items() if definition.syncs)
+        return Model(self.uris, frozenset(self.folders), aspects, properties, self.associations)
 
 
 def _class(entry: Json) -> Class:
@@ -154,4 +182,4 @@ class Dictionary:
             return self._models
 
     async def _list(self, path: str) -> list[Json]:
-        return [entry async for entry in self._session.entries(path, include="properties")]
+        return [entry async for entry in self._session.entries(path, include="properties,associations")]

@@ -11,9 +11,10 @@ from urllib.parse import quote
 from bothways.connectors.alfresco import shapes, stamps, values
 from bothways.connectors.alfresco.authorities import Authorities
 from bothways.connectors.alfresco.dictionary import Dictionary, Models, is_local
+from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.guard import Guards
 from bothways.connectors.alfresco.reader import WHOLE, Reader
-from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
+from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path, site_path
 from bothways.errors import BothwaysError, Cycle, Locked, NameTaken, ParentMissing, Rejected
 from bothways.nodes import Node, Permissions, Value
 
@@ -50,10 +51,16 @@ def write_properties(properties: Mapping[str, Value], models: Models) -> tuple[J
 
 class Editor:
     def __init__(
-        self, session: Session, dictionary: Dictionary, reader: Reader, guards: Guards, authorities: Authorities
+        self,
+        session: Session,
+        dictionary: Dictionary,
+        reader: Reader,
+        guards: Guards,
+        authorities: Authorities,
+        facets: Facets,
     ) -> None:
         self._session, self._dictionary, self._reader = session, dictionary, reader
-        self._guards, self._authorities = guards, authorities
+        self._guards, self._authorities, self._facets = guards, authorities, facets
         self._installing = asyncio.Lock()
 
     async def models(self) -> Models:
@@ -97,7 +104,7 @@ class Editor:
             )
         except Refusal as refusal:
             raise await self._explain(refusal, node, renaming) from refusal
-        return replace(await self._reader.decode(entry), watch=node.watch)
+        return replace(await self._reader.decode(entry, node), watch=node.watch)
 
     async def _explain(self, refusal: Refusal, node: Node, renaming: bool) -> BothwaysError:
         """A folder rule can cause a 404 too, and a 409 is either a lock or a name."""
@@ -110,12 +117,17 @@ class Editor:
             return refusal
         if renaming and not (entry.get("isLocked") and not self._guards.held(node)):
             return NameTaken(str(refusal))
-        return self._guards.locked(await self._reader.decode(entry))
+        return self._guards.locked(await self._reader.sketch(entry))
 
-    async def update(self, old: Node, new: Node) -> Node:
+    async def update(self, old: Node, new: Node, born: int = 0) -> Node:
+        """`born` goes into stamps that are new."""
+        self._facets.check(old, new)
         changed = {name: value for name, value in new.properties.items() if old.properties.get(name) != value}
         added, removed = new.aspects - old.aspects, old.aspects - new.aspects
-        models = await self.validate(replace(new, properties=changed, aspects=added, translations={}))
+        linked = new.associations - old.associations
+        models = await self.validate(
+            replace(new, properties=changed, aspects=added, associations=linked, translations={})
+        )
         granted = new.permissions if new.permissions != old.permissions else None
         named = await self._authorities.provide(
             replace(new, permissions=granted, owner=new.owner if new.owner != old.owner else None)
@@ -127,12 +139,19 @@ class Editor:
         changed |= {name: None for name in cleared if name not in new.properties and name not in leaving}
         if named.owner:
             changed["cm:owner"] = named.owner
-        if new.stamps != old.stamps:
-            born = {route: mark.born for route, mark in shapes.marks_of(old).items()}
-            changed[stamps.STAMPS] = stamps.write_marks(new.stamps, old.id, born) or None
         if new.notice != old.notice:
             changed[stamps.NOTICE] = write_notice(new.notice)
         properties, form = write_properties({k: v for k, v in changed.items() if k in models.properties}, models)
+
+        # The stamp is the engine's witness that the whole update has landed, so it goes with the last request.
+        mime = None if old.folder else new.content.mime
+        retyping = _retypes(old, new.name) or mime not in (None, old.content.mime)
+        faceted = (old.associations, old.extras) != (new.associations, new.extras)
+        last: Json = {}
+        if new.stamps != old.stamps:
+            births = dict.fromkeys(new.stamps, born) | {key: mark.born for key, mark in shapes.marks_of(old).items()}
+            marks = list(stamps.write_marks(new.stamps, old.id, births)) or None
+            (last if form or retyping or faceted else properties)[stamps.STAMPS] = marks
 
         body: Json = {"properties": properties} if properties else {}
         if new.name != old.name:
@@ -146,14 +165,26 @@ class Editor:
         if removed or any(models.own_properties(name).isdisjoint(properties) for name in added):
             body["aspectNames"] = await self.aspects_after(old, added, removed)
 
-        mime = None if old.folder else new.content.mime
-        async with self._keeping_label(old, _retypes(old, new.name) or mime not in (None, old.content.mime)) as kept:
+        async with self._keeping_label(old, retyping) as kept:
             node = await self.send(old, "PUT", json=body, renaming="name" in body) if body else old
             if mime not in (None, node.content.mime):
                 form["prop_mimetype"] = mime or ""
             if form:
                 await self._session.submit_form(old.id, form, check=self._guards.check(old))
-        return replace(await self._reader.current(old.id), watch=old.watch) if form or kept or not body else node
+        if faceted:
+            await self._write_facets(old, new)
+        if last:
+            return await self.send(new if faceted else old, "PUT", json={"properties": last})
+        if form or kept or faceted or not body:
+            return replace(await self._reader.current(new if faceted else old), watch=old.watch)
+        return node
+
+    async def _write_facets(self, old: Node, new: Node) -> None:
+        self._guards.check(old)()
+        try:
+            await self._facets.write(old, new)
+        except Refusal as refusal:
+            raise await self._explain(refusal, old, renaming=False) from refusal
 
     async def aspects_after(self, node: Node, added: Iterable[str], removed: Iterable[str]) -> list[str]:
         """The list replaces the node's own, and an aspect left out takes its history or comments with it. So ask."""
@@ -193,12 +224,12 @@ class Editor:
             if node.id in (*folder.ancestors, parent):
                 raise Cycle(f"{self._session.name}: {folder.name} is inside {node.name}") from refusal
             raise
-        return await self._reader.current(node.id) if kept else moved
+        return await self._reader.current(node) if kept else moved
 
     async def trash(self, node: Node) -> None:
         # The server lets an administrator delete what is checked out, and strands the working copy.
         if not self._guards.held(node):
-            now = await self._reader.get(node.id, node.handle)
+            now = await self._reader.glance(node.id, node.handle)
             if now is None:
                 return
             if now.lock:
@@ -209,7 +240,7 @@ class Editor:
                         raise self._guards.locked(below)
         await self._guards.let_go(node)
         try:
-            await self._session.delete(node_path(node.id))
+            await self._session.delete(site_path(node.name) if node.type == "st:site" else node_path(node.id))
         except Refusal as refusal:
             if refusal.status == 409:
                 raise Locked(f"{self._session.name}: {node.name}, or a document in it, is locked") from refusal

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
-from bothways.connectors.alfresco import stamps, values
+from bothways.connectors.alfresco import shapes, stamps, values
 from bothways.connectors.alfresco.reader import WHOLE, Reader
 from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
 from bothways.errors import BothwaysError, Flaky, Locked, Stale, Unavailable
@@ -60,7 +60,7 @@ class Guards:
             before = await self._before(node)
             if before.lock:
                 raise self.locked(before)
-            if before.folder:
+            if not shapes.notes_of(before).lockable:
                 yield before
                 return
             lease = _Lease(asyncio.get_running_loop().time() + TERM)
@@ -68,8 +68,8 @@ class Guards:
             lease.renewal = asyncio.create_task(self._renew(node, lease))
             self._leases[node.id] = lease
             try:
-                now = await self._reader.decode(entry)
-                unchanged = now.revision and now.revision == before.revision
+                now = await self._reader.decode(entry, before)
+                unchanged = shapes.same_revision(now, before)
                 content = now.content._replace(token=before.content.token if unchanged else None)
                 yield replace(now, content=content, watch=before.watch)
             finally:
@@ -132,7 +132,7 @@ class Guards:
 
     async def mirror(self, node: Node, lock: Lock | None) -> Node:
         async with self._turns.setdefault(node.id, asyncio.Lock()):
-            now = await self._reader.current(node.id)
+            now = await self._reader.current(node)
             if now.lock == lock:
                 return now
             if now.lock and now.lock.mirror is None:
@@ -140,7 +140,7 @@ class Guards:
             if now.lock:
                 await self._unlock(node)
             if lock is None:
-                return await self._reader.current(node.id)
+                return await self._reader.current(node)
             properties = {
                 "cm:lockOwner": lock.holder,
                 "cm:lockType": "WRITE_LOCK",
@@ -154,6 +154,6 @@ class Guards:
                 )
             except Refusal as refusal:
                 if refusal.status in (404, 409):
-                    raise self.locked(await self._reader.current(node.id)) from refusal
+                    raise self.locked(await self._reader.current(node)) from refusal
                 raise
-            return await self._reader.decode(entry)
+            return await self._reader.decode(entry, now)

@@ -5,21 +5,24 @@ from dataclasses import replace
 
 from bothways.connectors.alfresco import shapes, values
 from bothways.connectors.alfresco.dictionary import Dictionary
+from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
 from bothways.connectors.alfresco.tracking import BATCH, Row, Tracking
 from bothways.connectors.base import Body
 from bothways.connectors.gather import shared, together
 from bothways.errors import Flaky, Rejected, Stale
-from bothways.nodes import Node, Permissions
+from bothways.nodes import Association, Node, Permissions
 
 LISTED = f"properties,aspectNames,{shapes.INCLUDE}"
 WHOLE = {"include": shapes.INCLUDE}
 FOLDERS_AT_ONCE = 20
+# A listing leaves out a forum's nodes. One that asks for topics alone shows every type.
+FORUM_NODES = "(isPrimary=true AND nodeType='fm:topic')"
 
 
 class Reader:
-    def __init__(self, session: Session, dictionary: Dictionary, tracking: Tracking) -> None:
-        self._session, self._dictionary, self._tracking = session, dictionary, tracking
+    def __init__(self, session: Session, dictionary: Dictionary, tracking: Tracking, facets: Facets) -> None:
+        self._session, self._dictionary, self._tracking, self._facets = session, dictionary, tracking, facets
         self.from_rest = shared(self._from_rest, lanes=session.settings.connections)
 
     async def close(self) -> None:
@@ -28,24 +31,42 @@ class Reader:
     def gone(self, id: str) -> Stale:
         return Stale(f"{self._session.name}: node {id} is gone")
 
-    async def decode(self, entry: Json) -> Node:
+    async def decode(self, entry: Json, before: Node | None) -> Node:
+        """The whole node in the answer to a write. `before` is the node as read, if its secondary parents still hold.
+
+        A user who has changed those meanwhile shows in the feed, where such a node is never taken for an echo.
+        """
+        known = before and (not before.id or await self._tracking.works())
+        parents = frozenset(each for each in before.associations if each.parent) if before and known else None
+        return await self._complete(await self.sketch(entry), parents)
+
+    async def _complete(self, node: Node, parents: frozenset[Association] | None) -> Node:
+        try:
+            return await self._facets.complete(node, parents)
+        except Refusal as refusal:
+            if refusal.status == 404:
+                raise self.gone(node.id) from refusal
+            raise
+
+    async def sketch(self, entry: Json) -> Node:
+        """The node as far as the entry shows it."""
         models = await self._dictionary.models(shapes.entry_names(entry))
         handle = self._tracking.handles.get(entry["id"])
         return shapes.from_entry(entry, models, self._session.now(), handle=handle and str(handle))
 
     async def _if_synced(self, entry: Json | None) -> Node | None:
         if entry and shapes.entry_syncs(entry, await self._dictionary.models(shapes.entry_names(entry))):
-            return await self.decode(entry)
+            return await self.sketch(entry)
         return None
 
     async def _from_rest(self, id: str) -> Node | None:
         return await self._if_synced(await self._session.find(node_path(id), include=shapes.INCLUDE))
 
-    async def current(self, id: str) -> Node:
-        """As REST shows it now. Raises Stale if it is gone."""
-        if node := await self._from_rest(id):
-            return node
-        raise self.gone(id)
+    async def current(self, node: Node) -> Node:
+        """As `decode`, from a request of its own. Raises Stale if the node is gone."""
+        if entry := await self._session.find(node_path(node.id), **WHOLE):
+            return await self.decode(entry, node)
+        raise self.gone(node.id)
 
     async def row(self, id: str, handle: str | None) -> Row | None:
         hint = self._tracking.handles.get(id) or (int(handle) if handle and handle.isdecimal() else None)
@@ -59,33 +80,52 @@ class Reader:
         return None
 
     async def get(self, id: str, handle: str | None = None) -> Node | None:
+        node, row = await self._read(id, handle, whole=True)
+        try:
+            return await self._complete(node, row.parents if row else None) if node and node.partial else node
+        except Stale as stale:
+            if await self.from_rest(id):
+                raise Flaky(f"{self._session.name}: node {id} changed while it was being read") from stale
+            return None
+
+    async def glance(self, id: str, handle: str | None = None) -> Node | None:
+        return (await self._read(id, handle, whole=False))[0]
+
+    async def _read(self, id: str, handle: str | None, whole: bool) -> tuple[Node | None, Row | None]:
         row = await self.row(id, handle)
-        if row and (not row.syncs or (row.node and not row.node.partial and row.node.permissions)):
-            return row.node
+        if row and (not row.syncs or (row.node and row.node.permissions and not (whole and row.node.partial))):
+            return row.node, row
         node = await self.from_rest(id)
         if node and node.folder and not row and await self._tracking.handle(node):
             row = await self.row(id, None)  # folders are read again and again, as the ancestors of other nodes
-        return _completed(node, row) if node and row else node
+        return _completed(node, row) if node and row else node, row
 
     async def locate(self, path: str) -> Node | None:
-        node = await self.decode(await self._session.call("GET", node_path("-root-"), params=WHOLE))
+        entry = await self._session.call("GET", node_path("-root-"))
         for name in filter(None, path.split("/")):
-            if not node.folder or (child := await self.child(node.id, name)) is None:
+            if not entry["isFolder"] or (child := await self.child_entry(entry["id"], name)) is None:
                 return None
-            node = child
-        return await self.get(node.id)
+            entry = child
+        return await self.get(entry["id"])
 
     async def child(self, parent: str, name: str) -> Node | None:
+        entry = await self.child_entry(parent, name)
+        try:
+            return await self.decode(entry, None) if entry else None
+        except Stale:
+            return None
+
+    async def child_entry(self, parent: str, name: str) -> Json | None:
         if not name or "/" in name or values.fault(name):
             return None
         if min(name[0], name[-1]) > " " and len(name) <= 255:
             entry = await self._session.find(node_path(parent), relativePath=name, include=shapes.INCLUDE)
             if entry is None or entry["id"] != parent:
-                return await self.decode(entry) if entry else None
+                return entry
         # The server trims the steps of a path, and a long one would not fit in a URL.
         async for entry in self._listing(parent):
             if entry["name"].lower() == name.lower():
-                return await self.decode(entry)
+                return entry
         return None
 
     async def children(self, folder: Node) -> AsyncIterator[Node]:
@@ -95,12 +135,13 @@ class Reader:
         for start in range(0, len(handles or ()), 5 * BATCH):
             for row in await together(map(self._tracking.row, (handles or [])[start : start + 5 * BATCH])):
                 whole = whole and row is not None
-                node = row.node or await self.get(row.id) if row and row.syncs else None
+                node = row.node or await self.glance(row.id) if row and row.syncs else None
                 if node and node.parent == folder.id:
                     shown.add(node.id)
                     yield node
         if not whole:
-            async for entry in self._listing(folder.id, where="(isPrimary=true)"):
+            forum = folder.type.startswith("fm:") or folder.properties.get("st:componentId") == "discussions"
+            async for entry in self._listing(folder.id, where=FORUM_NODES if forum else "(isPrimary=true)"):
                 if entry["id"] not in shown and (node := await self._if_synced(entry)):
                     yield node
 
@@ -133,8 +174,8 @@ class Reader:
             async for chunk in self._session.download(node_path(node.id, "content"), node.content.size, etag):
                 yield chunk
         except Stale as stale:
-            now = await self.current(node.id)
-            if (now.audit.modified, now.content.size) != (node.audit.modified, node.content.size):
+            now = await self.from_rest(node.id)
+            if now is None or (now.audit.modified, now.content.size) != (node.audit.modified, node.content.size):
                 raise
             raise Flaky(f"{self._session.name}: the stored bytes of {node.name} are missing or damaged") from stale
 
@@ -153,7 +194,7 @@ class Reader:
 
 def _completed(node: Node, row: Row) -> Node:
     """REST's node, with what only the feed shows."""
-    if row.node and row.node.revision and row.node.revision == node.revision:
+    if row.node and shapes.same_revision(row.node, node):
         content = node.content._replace(token=row.node.content.token)
         return replace(node, watch=row.watch, content=content, translations=row.node.translations)
     return replace(node, watch=row.watch)

@@ -63,7 +63,7 @@ class Recovery:
 
     async def _in_folders(self, wanted: list[Wanted]) -> AsyncIterator[Marked]:
         for id in dict.fromkeys(each.parent for each in wanted):
-            if parent := await self._reader.get(id):
+            if parent := await self._reader.glance(id):
                 async for node in self._reader.children(parent):
                     yield node.id, shapes.marks_of(node)
 
@@ -71,9 +71,9 @@ class Recovery:
         """With no feed: the route's whole tree, and what was deleted since."""
         roots: dict[str, Node] = {}
         for route, parent in dict.fromkeys((each.route, each.parent) for each in wanted):
-            node = await self._reader.get(parent)
+            node = await self._reader.glance(parent)
             while node and node.parent and route in node.stamps:
-                node = await self._reader.get(node.parent)
+                node = await self._reader.glance(node.parent)
             if node:
                 roots[node.id] = node
         for root in roots.values():

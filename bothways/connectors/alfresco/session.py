@@ -19,6 +19,8 @@ Json = dict[str, Any]
 
 STORE = "workspace://SpacesStore/"
 API = "/api/-default-/public/alfresco/versions/1"
+PRIVATE_API = "/api/-default-/private/alfresco/versions/1"
+SEARCH = "/api/-default-/public/search/versions/1"
 TICKETS = "/api/-default-/public/authentication/versions/1/tickets"
 LIST_PAGE = 500
 # The Date header has whole seconds and takes time to arrive, so smaller differences between clocks cannot be seen.
@@ -40,6 +42,10 @@ class RolledBack(Flaky):
 
 def node_path(id: str, *rest: str) -> str:
     return "/nodes/" + "/".join(quote(part, safe="") for part in (id, *rest))
+
+
+def site_path(name: str, *rest: str) -> str:
+    return "/sites" + node_path(name, *rest).removeprefix("/nodes")
 
 
 def parsed(response: httpx.Response) -> Json:
@@ -66,19 +72,28 @@ class Session:
         self._authorization: str | None = None
         self._signing_in = asyncio.Lock()
         self._date, self._skew = "", 0
+        self._me: Json | None = None
 
     def now(self) -> int:
         """The server's time in epoch milliseconds, to within CLOCK_SLACK_MS."""
         return int(self.clock() * 1000) + self._skew
 
-    async def call(self, method: str, path: str, expect: str | None = "entry", **options: Any) -> Json:
+    async def call(self, method: str, path: str, expect: str | None = "entry", api: str = API, **options: Any) -> Json:
         """A REST v1 call; gives what the answer holds under `expect`. With None, the answer must be empty."""
-        response = await self._send(method, self.base + API + path, **options)
+        response = await self._send(method, self.base + api + path, **options)
         if expect is None and response.status_code == 204:
             return {}
         if expect and response.is_success and (found := parsed(response).get(expect)) is not None:
             return found  # type: ignore[no-any-return]
         raise await self.error(response)
+
+    async def me(self) -> Json:
+        self._me = self._me or await self.call("GET", "/people/-me-")
+        return self._me
+
+    async def account(self) -> str:
+        """The sync account's id, as the server spells it."""
+        return str((await self.me())["id"])
 
     async def find(self, path: str, **params: str) -> Json | None:
         """The entry at `path`, or None if Alfresco says that there is none."""
@@ -99,10 +114,10 @@ class Session:
             return False
         return True
 
-    async def entries(self, path: str, **params: str) -> AsyncIterator[Json]:
+    async def entries(self, path: str, api: str = API, /, **params: str) -> AsyncIterator[Json]:
         skip = 0
         while True:
-            page = await self.call("GET", path, "list", params=params | {"skipCount": skip, "maxItems": LIST_PAGE})
+            page = await self.call("GET", path, "list", api, params=params | {"skipCount": skip, "maxItems": LIST_PAGE})
             for item in page.get("entries", ()):
                 yield item["entry"]
             if not (page.get("entries") and page["pagination"].get("hasMoreItems")):
@@ -121,6 +136,18 @@ class Session:
             return False
         if response.status_code == 500 and "callstack" in body:
             raise RolledBack(f"{self.name}: the action {action['actionDefinitionName']} failed")
+        raise await self.error(response)
+
+    async def script(self, method: str, path: str, **options: Any) -> httpx.Response | None:
+        """Call one of the older web scripts. None if it says that there is no such thing."""
+        response = await self._send(method, f"{self.base}/service{path}", **options)
+        if response.is_success and "json" in response.headers.get("content-type", ""):
+            return response
+        if response.status_code == 404 and "callstack" in parsed(response):
+            return None
+        if response.status_code in (401, 403, 404, 405):
+            await self.http.confirm_up()
+            raise Rejected(f"{self.name}: {describe(response.request)} is refused, by a proxy or to this account")
         raise await self.error(response)
 
     async def submit_form(self, id: str, fields: dict[str, str], **options: Any) -> None:
@@ -233,7 +260,7 @@ class Session:
         settings = self.settings
         password = settings.password.get_secret_value() if settings.password else ""
         if settings.auth == "basic":
-            return _basic(f"{settings.user}:{password}")
+            return basic(f"{settings.user}:{password}")
         if settings.token:
             return "Bearer " + settings.token.get_secret_value()
         if settings.token_url:
@@ -244,7 +271,7 @@ class Session:
                 form["client_secret"] = settings.client_secret.get_secret_value()
             return "Bearer " + str(await self._credential(settings.token_url, "access_token", data=form))
         login = {"userId": settings.user, "password": password}
-        return _basic((await self._credential(self.base + TICKETS, "entry", json=login))["id"])
+        return basic((await self._credential(self.base + TICKETS, "entry", json=login))["id"])
 
     async def _credential(self, url: str, key: str, **options: Any) -> Any:
         try:
@@ -262,7 +289,7 @@ def _base(url: str) -> str:
     return url.rstrip("/").removesuffix("/alfresco") + "/alfresco"
 
 
-def _basic(credential: str) -> str:
+def basic(credential: str) -> str:
     return "Basic " + base64.b64encode(credential.encode()).decode()
 
 

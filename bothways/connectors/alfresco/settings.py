@@ -23,6 +23,7 @@ class AlfrescoSettings(SystemSettings):
     tracking_certificate: Path | None = Field(None, description="PEM client certificate for the tracking API.")
     tracking_key: Path | None = Field(None, description="Its unencrypted PEM key, if in a file of its own.")
     tracking_url: str | None = Field(None, description="The tracking API's server, if not the one at `url`.")
+    share_url: str | None = Field(None, description="Share's address, to reset its cache after a dashboard changes.")
     ca: Path | None = Field(None, description="PEM file of the authorities to trust, in place of the system's.")
     language: str = Field(
         "en", pattern="^[a-z]{2,3}$", description="The language in which titles and descriptions are synced."
@@ -30,7 +31,7 @@ class AlfrescoSettings(SystemSettings):
     packages: bool = Field(True, description="Create nodes in content packages, which keep authors and dates.")
     connections: int = Field(32, ge=2, le=1024, description="Most requests in flight, per worker.")
 
-    @field_validator("url", "tracking_url", "token_url")
+    @field_validator("url", "tracking_url", "token_url", "share_url")
     @classmethod
     def _web_address(cls, text: str | None) -> str | None:
         if text is not None:
@@ -60,6 +61,8 @@ class AlfrescoSettings(SystemSettings):
             raise ValueError("`auth: bearer` needs either `token` or `token_url`")
         if self.token_url and not (login or self.client_secret):
             raise ValueError("`token_url` needs `user` and `password`, or `client_secret`")
+        if self.share_url and not login:
+            raise ValueError("`share_url` needs `user` and `password`")
         if self.tracking_key and not self.tracking_certificate:
             raise ValueError("`tracking_key` needs `tracking_certificate`")
         return self

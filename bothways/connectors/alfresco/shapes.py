@@ -1,13 +1,15 @@
 """From the two shapes in which Alfresco shows a node, REST's entry and the feed's row, to one `Node`."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from bothways.connectors.alfresco import stamps, values
-from bothways.connectors.alfresco.dictionary import Models, is_local
+from bothways.connectors.alfresco.dictionary import Models, is_local, is_local_association
 from bothways.connectors.alfresco.session import CLOCK_SLACK_MS, Json
-from bothways.nodes import Audit, Content, Entry, Lock, Node, Permissions, Stamp, Value
+from bothways.nodes import Association, Audit, Content, Entry, Lock, Node, Permissions, Stamp, Value
 
 INCLUDE = "path,permissions,isLocked,association"
 STAGING = "bothways.staging"
@@ -16,6 +18,28 @@ CM = "{http://www.alfresco.org/model/content/1.0}"
 TOP = "/{http://www.alfresco.org/model/application/1.0}company_home"
 # They can do everything whatever an entry says.
 ALL_POWERFUL = ("ROLE_OWNER", "ROLE_ADMINISTRATOR", SYSTEM_USER)
+SURF_CONFIG = "surf-config"
+# The title of a site that we have begun to create.
+UNFINISHED = "Bothways is creating this site"
+PEERS = "person"
+# Items of these facets change without a trace on the node that they belong to.
+TRACELESS = frozenset({"comment", "rule", "member", "dashboard"})
+PATH_STEP = re.compile(r"/(\{[^}]*\}[^/]*)")
+# The steps by which a path enters a node's comments or rules, and those that lead to a site.
+ATTACHED = ("{http://www.alfresco.org/model/forum/1.0}discussion", "{http://www.alfresco.org/model/rule/1.0}ruleFolder")
+SITES = TOP + "/{http://www.alfresco.org/model/site/1.0}sites/"
+
+
+class Notes(NamedTuple):
+    """What we keep in `Node.local`."""
+
+    marks: Mapping[str, stamps.Mark] = {}
+    # The facets that the node may have items of.
+    facets: frozenset[str] = frozenset()
+    # As `Node.revision`, but of the node without its facets.
+    revision: str | None = None
+    # Only documents take a lock. Links do not.
+    lockable: bool = True
 
 
 def read_entries(raw: Iterable[Json]) -> frozenset[Entry]:
@@ -33,13 +57,45 @@ def entry_names(entry: Json) -> list[str]:
 
 
 def entry_syncs(entry: Json, models: Models) -> bool:
-    path = [element["name"] for element in entry.get("path", {}).get("elements", ())]
-    contained = not path or entry.get("association", {}).get("assocType", "cm:contains") == "cm:contains"
-    return contained and _syncs(entry["nodeType"], entry.get("aspectNames", ()), [*path, entry["name"]], models)
+    steps = [*entry.get("path", {}).get("elements", ()), entry]
+    if len(steps) > 1 and entry.get("association", {}).get("assocType", "cm:contains") != "cm:contains":
+        return False
+    for above, step in pairwise(steps):
+        if (above.get("nodeType"), step["name"]) in (("fm:forum", "Comments"), ("st:site", SURF_CONFIG)):
+            return False
+    if is_unfinished(entry["nodeType"], entry.get("properties", {}).get("cm:title")):
+        return False
+    return _syncs(entry["nodeType"], entry.get("aspectNames", ()), [step["name"] for step in steps], models)
+
+
+def is_unfinished(type: str, title: object) -> bool:
+    return type == "st:site" and UNFINISHED in str(title)
+
+
+def row_owner(row: Json) -> str | None:
+    """Of a node that is part of a comment, a rule or a dashboard: the node that this belongs to."""
+    for route in row["paths"]:
+        path = route["path"]
+        if "qname" not in route and (SURF_CONFIG in path or ATTACHED[0] in path or ATTACHED[1] in path):
+            for depth, (step, above) in enumerate(
+                zip(PATH_STEP.findall(path), route["apath"].split("/")[1:], strict=False)
+            ):
+                if step in ATTACHED or (depth == 3 and step == CM + SURF_CONFIG and path.startswith(SITES)):
+                    return str(above)
+    return None
+
+
+def row_parents(row: Json, models: Models) -> frozenset[Association]:
+    """The secondary ones."""
+    parts = [text.split("|") for text in row.get("parentAssocs", ()) if text.rsplit("|", 2)[1] == "false"]
+    found = [Association(models.short_name(part[2]), part[0].rpartition("/")[2], True) for part in parts]
+    return frozenset(each for each in found if not is_local_association(each.type))
 
 
 def row_syncs(row: Json, models: Models) -> bool:
     if not any(route["path"].startswith(TOP) for route in row["paths"]):
+        return False
+    if row_owner(row) or is_unfinished(row["type"], row["properties"].get(CM + "title")):
         return False
     contained = row["paths"][0]["path"] == TOP or any(_is_primary(text) for text in row.get("parentAssocs", ()))
     names = [name for route in row["namePaths"][:1] for name in route["namePath"]]
@@ -74,6 +130,7 @@ def from_entry(entry: Json, models: Models, now: int, **known: Any) -> Node:
         _lock(raw["cm:lockOwner"]["id"], raw, values.read_time) if stored_lock else None,
         models,
         now,
+        partial=True,  # an entry does not show whether the node has secondary parents
         name=entry["name"],
         parent=entry.get("parentId", ""),
         content=Content(content.get("sizeInBytes", 0), content.get("mimeType"), content.get("encoding")),
@@ -165,8 +222,29 @@ def row_audit(row: Json) -> Audit:
     )
 
 
+def notes_of(node: Node) -> Notes:
+    return node.local if isinstance(node.local, Notes) else Notes()
+
+
 def marks_of(node: Node) -> Mapping[str, stamps.Mark]:
-    return node.local if isinstance(node.local, dict) else {}
+    return notes_of(node).marks
+
+
+def same_revision(one: Node, other: Node) -> bool:
+    return notes_of(one).revision is not None and notes_of(one).revision == notes_of(other).revision
+
+
+def _facets(type: str, aspects: Iterable[str], raw: Json, models: Models) -> frozenset[str]:
+    signs = {
+        "tag": raw.get("cm:taggable"),
+        "category": raw.get("cm:categories"),
+        "comment": "fm:discussable" in aspects and raw.get("fm:commentCount") not in (0, "0"),
+        "rule": "rule:rules" in aspects or "rule:ignoreInheritedRules" in aspects,
+        PEERS: type in models.peered or not models.peered.isdisjoint(aspects),
+        "member": type == "st:site",
+        "dashboard": type == "st:site",
+    }
+    return frozenset(kind for kind, sign in signs.items() if sign)
 
 
 def _millis(text: str | None, parse: Callable[[str], datetime]) -> int:
@@ -190,12 +268,16 @@ def _node(
     lock: Lock | None,
     models: Models,
     now: int,
+    partial: bool,
     **fields: Any,
 ) -> Node:
     folder = models.folders.get(type, False)
     label = raw.get("cm:versionLabel") if "cm:versionable" in aspects and not folder else None
     major, _, minor = (label or "").partition(".")
     marks = stamps.read_marks(raw.get(stamps.STAMPS), id, audit.created, "cm:copiedfrom" in aspects)
+    facets = _facets(type, aspects, raw, models)
+    # Every edit moves cm:modified, unless that lies in the future. Versions and locks never do.
+    revision = f"{audit.modified} {label} {lock and tuple(lock)}" if audit.modified <= now + CLOCK_SLACK_MS else None
     return Node(
         id=id,
         folder=folder,
@@ -209,8 +291,8 @@ def _node(
         by_server=audit.modifier == SYSTEM_USER,
         stamps={route: Stamp(mark.origin, mark.audit) for route, mark in marks.items()},
         notice=raw.get(stamps.NOTICE) or None,
-        # Every edit moves cm:modified, unless that lies in the future. Versions and locks never do.
-        revision=f"{audit.modified} {label} {lock and tuple(lock)}" if audit.modified <= now + CLOCK_SLACK_MS else None,
-        local=marks,
+        partial=partial or bool(facets),
+        revision=revision if facets.isdisjoint(TRACELESS) else None,
+        local=Notes(marks, facets, revision, type not in models.links and not folder),
         **fields,
     )

@@ -13,7 +13,7 @@ from bothways.connectors.alfresco.session import STORE, Json, Session, parsed
 from bothways.connectors.gather import Gatherer, shared, together
 from bothways.connectors.http import Broken, describe
 from bothways.errors import Flaky, NoFeed
-from bothways.nodes import INHERITED, Node
+from bothways.nodes import INHERITED, Association, Node
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -32,6 +32,7 @@ BARE = dict.fromkeys(
 )
 # Every property in these is indexed.
 INDEXED_MODELS = ("", "cm:contentmodel", "app:applicationmodel", "sys:systemmodel", "bw:model")
+AUTHORITIES = ("cm:person", "cm:authorityContainer")
 MODEL_XML = "{http://www.alfresco.org/model/dictionary/1.0}"
 
 
@@ -52,6 +53,10 @@ class Row(NamedTuple):
     node: Node | None = None
     watch: str | None = None
     auto_version: bool = True
+    parents: frozenset[Association] = frozenset()
+    # Of a row that does not sync: the node whose comment, rule or dashboard it is, and whether it may be a member.
+    owner: str | None = None
+    authority: bool = False
 
 
 class Tracking:
@@ -66,6 +71,8 @@ class Tracking:
         self._closed_at: float | None = None
         self._failing_since: float | None = None
         self.handles: Recent[str, int] = Recent()
+        # By the id of a rule or a dashboard's file, the node that it belongs to. Its tombstone does not say.
+        self.owners: Recent[str, str] = Recent()
         # The one node that an ACL was seen on, or None once it was seen on two: then none of them owns it.
         self._acls: Recent[int, str | None] = Recent()
         self._shunned: Recent[int, float] = Recent()
@@ -188,14 +195,15 @@ class Tracking:
         for row in rows:
             id, acl = shapes.row_id(row), row.get("aclId")
             if not shapes.row_syncs(row, models):
-                found[row["id"]] = Row(id, syncs=False)
+                found[row["id"]] = Row(id, False, owner=shapes.row_owner(row), authority=row["type"] in AUTHORITIES)
                 continue
             inherits = acl is not None and self._acls.get(acl, id) is None
             watch = None if inherits or acl is None else f"acl:{acl}"
             partial = row["type"] in incomplete or not incomplete.isdisjoint(row["aspects"])
             known = {"handle": str(row["id"]), "watch": watch, "permissions": INHERITED if inherits else None}
             node = shapes.from_row(row, models, now, language, partial, **known)
-            found[row["id"]] = Row(id, True, node, watch, row["properties"].get(shapes.CM + "autoVersion") != "false")
+            auto_version = row["properties"].get(shapes.CM + "autoVersion") != "false"
+            found[row["id"]] = Row(id, True, node, watch, auto_version, shapes.row_parents(row, models))
         return found
 
     async def _incomplete(self, models: Models, classes: list[str]) -> set[str]:

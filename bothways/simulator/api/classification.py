@@ -6,6 +6,7 @@ from ..core import access, edits, locks, removal, tree
 from ..core.errors import Refusal
 from ..core.repository import Repository
 from ..core.state import Node
+from ..wire import Response, json_response
 from .call import Call, Json, shaped
 from .routing import route
 
@@ -78,17 +79,25 @@ def list_tags(call: Call, node_id: str) -> Json:
     return call.page(_held(call.repo, call.node(node_id), "cm:taggable"), _tag_entry)
 
 
+def _add_tag(repo: Repository, node: Node, sent: Any) -> Json:
+    name, root = _tag_name(sent), repo.place("Tags")
+    tag = repo.child(root, name, _BELOW) or tree.create(repo, root, "cm:category", name, via=_BELOW)
+    _hold(repo, node, "cm:taggable", tag)
+    return _tag_entry(tag)
+
+
 @route("POST /nodes/{id}/tags", 201)
 def add_tags(call: Call, node_id: str) -> Json:
-    repo, node, root = call.repo, annotatable(call, node_id), call.repo.place("Tags")
+    node = annotatable(call, node_id)
+    return call.each(lambda sent: _add_tag(call.repo, node, sent))
 
-    def add(sent: Any) -> Json:
-        name = _tag_name(sent)
-        tag = repo.child(root, name, _BELOW) or tree.create(repo, root, "cm:category", name, via=_BELOW)
-        _hold(repo, node, "cm:taggable", tag)
-        return _tag_entry(tag)
 
-    return call.each(add)
+@route("POST /service/api/node/workspace/SpacesStore/{id}/tags", blunt=True)
+def add_tags_to_anything(call: Call, node_id: str) -> Response:
+    node = call.node(node_id)
+    for name in call.json():
+        _add_tag(call.repo, node, {"tag": name})
+    return json_response([tag.name for tag in _held(call.repo, node, "cm:taggable")])
 
 
 @route("DELETE /nodes/{id}/tags/{tag}")

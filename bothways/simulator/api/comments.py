@@ -80,6 +80,7 @@ def add_comments(call: Call, node_id: str) -> Json:
         topic = _topic(repo, node)
         if topic is None:
             forum = tree.create(repo, node, "fm:forum", f"{node.name} discussion", via="fm:discussion")
+            forum.step = "fm:discussion"
             topic = tree.create(repo, forum, "fm:topic", "Comments")
         post = tree.create(repo, topic, "fm:post", repo.new_uuid())
         _write(repo, post, sent)

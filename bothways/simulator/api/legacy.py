@@ -1,4 +1,4 @@
-"""The older web scripts that Share uses: the action queue, the form processor and check-out."""
+"""Actions, and the older web scripts that Share uses: the form processor and check-out."""
 
 from ..core import copies, edits, locks, rules, tree
 from ..core.errors import Refusal
@@ -24,6 +24,14 @@ def run_action(call: Call) -> Json | Response:
         return text_response(403, "<html><body>Forbidden</body></html>")  # as from a proxy
     _perform(call, action, action["actionedUponNode"])
     return {"data": {"status": "success", "actionedUponNode": action["actionedUponNode"], "action": action}}
+
+
+@route("POST /action-executions", 202)
+def queue_action(call: Call) -> Json:
+    """Alfresco runs it in the background. Here it is done by the time of the answer."""
+    body = call.body("actionDefinitionId", "targetId", actionDefinitionId=str, targetId=str, params=dict)
+    rules.run_action(call.repo, body["actionDefinitionId"], call.node(body["targetId"]), body.get("params", {}))
+    return {"entry": {"id": call.repo.new_uuid()}}
 
 
 @route("POST /service/api/node/workspace/SpacesStore/{id}/formprocessor", blunt=True)

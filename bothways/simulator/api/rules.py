@@ -95,6 +95,18 @@ def list_rule_sets(call: Call, node_id: str) -> Json:
     return call.page(list(rules.rule_sets(call.repo, folder))[::-1], show)
 
 
+@route("PUT /private/nodes/{id}/rule-sets/{set}")
+def reorder_rules(call: Call, node_id: str, set_id: str) -> Json:
+    rule_set = _rule_set(call, _folder(call, node_id, "ChangePermissions"), set_id)
+    order = call.body(id=str, ruleIds=list).get("ruleIds", list(rule_set.children))
+    if sorted(map(str, order)) != sorted(rule_set.children):
+        raise Refusal(400, "Unexpected set of rule ids")
+    call.repo.set(rule_set, "children", dict.fromkeys(order))
+    for holder in call.repo.children(rule_set):
+        call.repo.touch(holder)
+    return {"entry": {"id": rule_set.id} | ({"ruleIds": order} if "ruleIds" in call.include else {})}
+
+
 @route("GET /private/nodes/{id}/rule-sets/{set}/rules")
 def list_rules(call: Call, node_id: str, set_id: str) -> Json:
     holders = call.repo.children(_rule_set(call, _folder(call, node_id), set_id))
@@ -105,7 +117,7 @@ def list_rules(call: Call, node_id: str, set_id: str) -> Json:
 def create_rules(call: Call, node_id: str, set_id: str) -> Json:
     repo, folder = call.repo, _folder(call, node_id, "ChangePermissions")
     if rules.rule_set(repo, folder) is None:
-        tree.create(repo, folder, "cm:systemfolder", "rules", via=RULE_FOLDER)
+        tree.create(repo, folder, "cm:systemfolder", "rules", via=RULE_FOLDER).step = RULE_FOLDER
     rule_set = _rule_set(call, folder, set_id)
 
     def create(sent: Any) -> Json:
