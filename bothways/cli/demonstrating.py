@@ -41,7 +41,7 @@ async def demo(folder: Path | None, once: bool) -> int:
         if once:
             return outcome
         _suggest(options, urls)
-        await host.failure()
+        await running.keep_running(options, config, host, routes)
 
 
 def _write_config(folder: Path, urls: dict[str, str]) -> Path:

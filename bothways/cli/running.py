@@ -1,19 +1,25 @@
 """`bothways sync`, `run`, `worker` and `status`."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from typing import NoReturn
 
+from bothways.agents.engine import Engine
+from bothways.agents.hosts.embedded import Embedded
 from bothways.cli import terminal, wording
 from bothways.cli.exits import Exit
 from bothways.cli.opening import configured, deployed
 from bothways.cli.options import Options
 from bothways.cli.terminal import count, say
 from bothways.operations import syncing
-from bothways.operations.deployment import Host, kafka_of
-from bothways.operations.status import Health, RouteStatus, route_status
+from bothways.operations.deployment import Deployment, Host, kafka_of
+from bothways.operations.status import Health, RouteStatus, changes, route_status
+from bothways.routes import Route
+from bothways.settings import Config
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +53,14 @@ def exit_after_sync(statuses: Sequence[RouteStatus]) -> Exit:
 async def run(options: Options) -> int:
     async with configured(options) as (config, routes), syncing.embedded_host(config, routes) as host:
         log.info("running %s, with the state in %s", ", ".join(route.name for route in routes), config.state)
-        await host.failure()
+        await keep_running(options, config, host, routes)
 
 
 async def worker(options: Options, data: Path | None) -> int:
     from bothways.agents.hosts.kafka import run_worker
 
     async with configured(options) as (config, routes):
-        return await run_worker(syncing.Engine(routes), kafka_of(config), data or config.state / "worker")
+        return await run_worker(Engine(routes), kafka_of(config), data or config.state / "worker")
 
 
 async def status(options: Options) -> int:
@@ -74,17 +80,33 @@ def show(options: Options, statuses: Sequence[RouteStatus], lag: bool = False) -
     for each in statuses:
         ends = f" {'<->' if each.two_way else '->'} ".join(each.ends)
         say(f"{each.route}: {each.health}  ({ends})", STYLES.get(each.health, ""))
-        lines = [
-            (each.reason, each.reason),
-            (lag and each.lag is not None, f"both sides last read {wording.span(each.lag or 0)} ago"),
-            (each.queued or each.busy, f"{count(each.queued, 'event')} queued, {count(each.busy, 'node')} under way"),
-            (each.offline, f"{count(each.offline, 'node')} waiting for a system"),
-            (each.waiting, f"{count(each.waiting, 'node')} waiting: {options.command('parked', '--waiting')}"),
-            (each.parked, f"{each.parked:,} parked: {options.command('parked')}"),
-            *((True, f"held: {held.reason}") for held in each.held),
-            (each.held, f"to go on: {options.command('approve')}; to bring them back, add --undo"),
-            (each.conflicts, f"{count(each.conflicts, 'conflict')} settled by rule: {options.command('conflicts')}"),
-        ]
-        for wanted, line in lines:
-            if wanted:
-                say(f"  {line}")
+        if lag and each.lag is not None:
+            say(f"  both sides last read {wording.span(each.lag)} ago")
+        for line in _details(options, each):
+            say(f"  {line}")
+
+
+def _details(options: Options, route: RouteStatus) -> list[str]:
+    lines = [
+        (route.reason, route.reason),
+        (route.queued or route.busy, f"{count(route.queued, 'event')} queued, {count(route.busy, 'node')} under way"),
+        (route.offline, f"{count(route.offline, 'node')} waiting for a system"),
+        (route.waiting, f"{count(route.waiting, 'node')} waiting: {options.command('parked', '--waiting')}"),
+        (route.parked, f"{route.parked:,} parked: {options.command('parked')}"),
+        *((True, f"held: {held.reason}") for held in route.held),
+        (route.conflicts, f"{count(route.conflicts, 'conflict')} settled by rule: {options.command('conflicts')}"),
+    ]
+    return [line for wanted, line in lines if wanted]
+
+
+async def keep_running(options: Options, config: Config, host: Embedded, routes: Sequence[Route]) -> NoReturn:
+    """Until the host fails, logging whatever an operator should know."""
+
+    async def tell() -> None:
+        async for each in changes(Deployment.of(config, host), routes):
+            level = logging.WARNING if each.health in EXITS else logging.INFO
+            log.log(level, "%s: %s", each.route, "; ".join([each.health, *_details(options, each)]))
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(tell())
+        await host.failure()

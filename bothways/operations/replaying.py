@@ -185,9 +185,8 @@ async def _from_topic(deployment: Deployment, ctx: Context, partition: int | Non
     )
     for stretch in stretches:
         for record in [record async for batch in cluster.read(stretch) for record in batch]:
-            if (old := _look_in(record.value)) and not (old.forwarded or old.refused_by):
-                look = Look(old.side, old.id, old.handle, old.watch, old.sight, old.gone, old.access, old.life)
-                yield record.key.decode(), look
+            if (old := _look_in(record.value)) and not old.forwarded:
+                yield record.key.decode(), replace(old, keep=False, repair=False, parent=None, twin=None)
 
 
 def _look_in(data: bytes | None) -> Look | None:

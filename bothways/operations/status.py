@@ -1,7 +1,9 @@
 """How each route is doing. It reads the flags and one record, however many nodes there are."""
 
+import asyncio
 import time
 from collections import Counter
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,6 +12,8 @@ from bothways.routes import Route
 from bothways.tables import keys
 from bothways.tables.records import Gate, Tracking
 from bothways.tables.state import Flag, Status
+
+WATCH_SECONDS = 3
 
 
 class Health(StrEnum):
@@ -55,31 +59,33 @@ async def route_status(deployment: Deployment, route: Route) -> RouteStatus:
     # The queue first: an event that finishes in between has then left its flag.
     queued = await deployment.state.backlog(route.name)
     counts: Counter[Status] = Counter()
-    tracker, outage = Flag(Status.IDLE), ""
+    tracker, reasons = Flag(Status.IDLE), {}
     async for key, flag in deployment.flags(f"{route.name}/"):
         if key == keys.feed(route.name):
             tracker = flag
         else:
             counts[flag.status] += 1
-            outage = flag.reason if flag.status is Status.OFFLINE else outage
+            reasons[flag.status] = flag.reason
     tracking = await deployment.record(keys.feed(route.name), Tracking)
     held = await held_deletes(deployment, route)
 
     reason = tracker.reason
     if tracker.status is Status.HALTED:
         health = Health.HALTED
+    elif counts[Status.HALTED]:
+        health, reason = Health.HALTED, reasons[Status.HALTED]
     elif tracker.status is Status.OFFLINE:
         health = Health.OFFLINE
     elif held or counts[Status.PARKED]:
         health = Health.ATTENTION
     elif counts[Status.OFFLINE]:
-        health, reason = Health.OFFLINE, outage
+        health, reason = Health.OFFLINE, reasons[Status.OFFLINE]
     elif queued or counts[Status.BUSY] or counts[Status.HELD] or tracker.status is Status.BUSY:
         health = Health.WORKING
     elif tracking is None:
         health = Health.NEW
     else:
-        health = Health.WAITING if counts[Status.WAITING] or counts[Status.HALTED] else Health.IN_STEP
+        health = Health.WAITING if counts[Status.WAITING] else Health.IN_STEP
     return RouteStatus(
         route=route.name,
         ends=(str(route.ends[0]), str(route.ends[1])),
@@ -89,12 +95,26 @@ async def route_status(deployment: Deployment, route: Route) -> RouteStatus:
         lag=max(time.time() - tracking.polled, 0) if tracking and tracking.polled else None,
         queued=queued,
         busy=counts[Status.BUSY],
-        waiting=counts[Status.WAITING] + counts[Status.HALTED],
+        waiting=counts[Status.WAITING],
         offline=counts[Status.OFFLINE],
         parked=counts[Status.PARKED],
         conflicts=counts[Status.CONFLICT],
         held=held,
     )
+
+
+async def changes(deployment: Deployment, routes: Sequence[Route]) -> AsyncIterator[RouteStatus]:
+    """For ever: each route's status whenever it has news other than the come and go of ordinary work."""
+    told: dict[str, object] = {}
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        for route in routes:
+            now = await route_status(deployment, route)
+            stopped = now.health in (Health.OFFLINE, Health.HALTED)
+            news = now.health if stopped else (now.reason, now.parked, now.conflicts, len(now.held))
+            if now.health is not Health.WORKING and told.get(route.name) != news:
+                told[route.name] = news
+                yield now
 
 
 async def held_deletes(deployment: Deployment, route: Route) -> list[HeldDeletes]:

@@ -67,7 +67,7 @@ async def _check(ctx: Context, checked: Checked, content: bool, match: Match) ->
         checked.bytes += node.content.size if content else 0
         return None
     first, second = match.nodes
-    repairs = [(key, replace(look, repair=True)) for key, look in looks_at(ctx, match, force=True)]
+    repairs = [(key, replace(look, sight=None, repair=True)) for key, look in looks_at(ctx, match)]
     ids = first and first.id, second and second.id
     return Difference(ctx.name, f"/{ctx.path(side, node)}", ids, dict(facets), repairs)
 
