@@ -232,7 +232,9 @@ class TestCost(Simulated):
         cursor = (await system.poll(None)).cursor
         await system.create(document(root, "a.txt"), b"text")
         server.simulator.reset_stats()
-        [node] = [each.node for each in (await drain(system, cursor))[0].values() if each.node.name == "a.txt"]
+        [node] = [
+            each.node for each in (await drain(system, cursor))[0].values() if each.node and each.node.content.size
+        ]
         async with system.guard(await system.get(node.id, node.handle)) as held:
             await system.update(held, replace(held, name="b.txt"))
         calls = {name for name in server.simulator.stats["by_call"] if "/solr/" not in name}
