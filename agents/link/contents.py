@@ -14,6 +14,8 @@ from bothways.tables.records import Intent, Side
 
 EMPTY = hashlib.sha256().digest()
 CONTENT = "content"
+# Up to this size a document is downloaded once in a visit, and before the other side is locked for it.
+_SMALL = 64 << 10
 
 
 async def checked(body: Body, size: int, done: Callable[[bytes], Awaitable[None]]) -> Body:
@@ -54,6 +56,7 @@ class Contents:
     def __init__(self, visit: Visit) -> None:
         self.v = visit
         self._shas: dict[tuple[int, str | None, int], bytes] = {}
+        self._small: dict[tuple[int, str | None, int], bytes] = {}
 
     def _versioned(self, side: int) -> Versioned:
         system = self.v.ctx.systems[side]
@@ -67,18 +70,32 @@ class Contents:
         node = self.v.node(side)
         return version is None or (version.label == node.label and version.size == node.content.size)
 
-    def body(self, side: int, version: Version | None) -> Body:
-        node = self.v.node(side)
-        if version is None or self.is_live(side, version):
-            return self.v.ctx.systems[side].read(node)
-        return self._versioned(side).read_version(node, version)
+    def _key(self, side: int, version: Version | None) -> tuple[int, str | None, int]:
+        if version and not self.is_live(side, version):
+            return side, version.label, 0
+        return side, None, self.v.node(side).audit.modified
+
+    def _size(self, side: int, version: Version | None) -> int:
+        return version.size if version else self.v.node(side).content.size
+
+    async def body(self, side: int, version: Version | None) -> Body:
+        node, key = self.v.node(side), self._key(side, version)
+        if key in self._small:
+            yield self._small[key]
+            return
+        if version and not self.is_live(side, version):
+            body = self._versioned(side).read_version(node, version)
+        else:
+            body = self.v.ctx.systems[side].read(node)
+        async for chunk in body:
+            yield chunk
 
     async def sha(self, side: int, version: Version | None = None) -> bytes:
-        node = self.v.node(side)
-        if (version.size if version else node.content.size) == 0:
+        if (size := self._size(side, version)) == 0:
             return EMPTY
-        key = (side, None, node.audit.modified) if self.is_live(side, version) else (side, version and version.label, 0)
-        if key not in self._shas:
+        if (key := self._key(side, version)) not in self._shas:
+            if size <= _SMALL:
+                self._small[key] = b"".join([chunk async for chunk in self.body(side, version)])
             self._shas[key] = await digest(self.body(side, version))
         return self._shas[key]
 
@@ -164,9 +181,10 @@ class Contents:
 
     async def _send(self, source: int, version: Version | None, target: int, label: str | None, comment: str) -> bytes:
         v, link = self.v, self.v.link
+        if (size := self._size(source, version)) <= _SMALL:
+            await self.sha(source, version)
         await v.check_readers(target, v.node(target).parent)
         writer = await v.guard(target)
-        size = version.size if version else v.node(source).content.size
         sent = b""
 
         async def hashed(sha: bytes) -> None:
@@ -185,6 +203,8 @@ class Contents:
         body = checked(self.body(source, version), size, hashed)
         v.nodes[target] = answer = await writer.write(v.node(target), body, size, label, comment)
         link.intent, link.sides[target].uploaded = None, answer.audit.modified
+        self._small.clear()
+        self._shas.pop(self._key(target, None), None)
         return sent or EMPTY
 
     def _finish(self, sha: bytes | None, written: set[int], size: int | None = None) -> None:

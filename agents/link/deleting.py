@@ -61,15 +61,14 @@ async def _bring_back(v: Visit, side: int, whole: bool) -> None:
         try:
             parent = v.parent_for(side)
             await v.check_readers(lost, parent)
-            if await (await v.writer(lost)).restore(link.sides[lost].id or "", parent):
-                v.did(f"restored on {v.name(lost)}")
-                return
+            await (await v.writer(lost)).restore(link.sides[lost].id or "", parent)
         except ParentMissing:
             raise v.await_parent(side, missing=True) from None
         except NameTaken:
             pass  # a new copy can settle the clash; a node in the trashcan cannot be renamed
-        if await v.read(lost):
-            return  # it came back with its folder
+        if await v.read(lost):  # it may also have come back with its folder, or be outside the route
+            v.did(f"restored on {v.name(lost)}")
+            return
     v.unlink()
 
 
@@ -89,13 +88,8 @@ async def _remove(v: Visit, side: int) -> None:
     folder = v.counterpart(side, node.parent)
     if folder and await v.ctx.chain(1 - side, folder) is None:
         await _go_with_folder(v, side, folder, removal)
-    elif not removal.cleared:
-        if not removal.asked:
-            removal.asked, _ = await _measure(v, side)
-            v.out.send(keys.deletes(v.ctx.name, side), Deletion(v.out.key, removal.asked))
-        raise Wait(Status.HELD, f"deleted on {v.name(1 - side)}; not yet on {v.name(side)}", PATIENCE * 12)
     else:
-        await _trash(v, side, removal)
+        await _go_alone(v, side, removal)
 
 
 async def _go_with_folder(v: Visit, side: int, lost_folder: str, removal: Removal) -> None:
@@ -112,18 +106,23 @@ async def _go_with_folder(v: Visit, side: int, lost_folder: str, removal: Remova
     raise Wait(Status.IDLE, f"is to be deleted on {v.name(side)} with its folder", PATIENCE)
 
 
-async def _trash(v: Visit, side: int, removal: Removal) -> None:
-    link = v.link
-    if link.folder:
-        if removal.ballot and removal.ballot.open_pages:
-            raise Wait(Status.WAITING, "waits for the nodes inside it before it is deleted", PATIENCE)
+async def _go_alone(v: Visit, side: int, removal: Removal) -> None:
+    """It takes both the gate's leave and the votes of all that is inside."""
+    link, gate = v.link, keys.deletes(v.ctx.name, side)
+    if not (removal.asked and removal.ballot and removal.ballot.open_pages):
+        count, now = await _measure(v, side)
+        if not removal.asked or (count < removal.asked and not removal.cleared):
+            # Nodes that were moved out first do not count, so the gate must count again once they have left.
+            v.out.send(gate, Deletion(v.out.key, 0 if removal.asked else count))
+            removal.asked = count
         # Votes can be old. They stand only if nothing in the folder has changed since they were called for.
-        _, now = await _measure(v, side)
-        if removal.ballot is None or removal.subtree != now:
+        if link.folder and (removal.ballot is None or removal.subtree != now):
             link.rounds += 1
             removal.subtree, removal.ballot = now, await _open_ballot(v, side, f"{v.node(side).id}/{link.rounds}")
-            if removal.ballot.open_pages:
-                raise Wait(Status.WAITING, "waits for the nodes inside it before it is deleted", PATIENCE)
+    if not removal.cleared:
+        raise Wait(Status.HELD, f"deleted on {v.name(1 - side)}; not yet on {v.name(side)}", PATIENCE * 12)
+    if removal.ballot and removal.ballot.open_pages:
+        raise Wait(Status.WAITING, "waits for the nodes inside it before it is deleted", PATIENCE)
     try:
         await (await v.guard(side)).trash(v.node(side))
     except BothwaysError:

@@ -79,6 +79,13 @@ class World:
         self.do(asyncio.sleep(seconds))
         assert not self.host.errors, self.host.errors
 
+    def pause(self, seconds):
+        """Let time pass with the sync frozen."""
+        if self.real:
+            time.sleep(seconds)
+        else:
+            self._loop.select(seconds)
+
     def settle(self):
         self.do(self.host.settle(calm=2))
 
