@@ -5,6 +5,8 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from email.utils import formatdate
+from functools import lru_cache
 from random import Random
 from typing import Any
 
@@ -25,6 +27,11 @@ from .wire import Request, Response, json_response, text_response
 _log = logging.getLogger(__name__)
 _NO_FAULTS = Faults()
 _LOGIN_PAGE = '<html><body><form method="post">Sign in <input name="username"></form></body></html>'
+
+
+@lru_cache(maxsize=4)
+def _http_date(second: int) -> str:
+    return formatdate(second, usegmt=True)
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,7 @@ class Simulator:
                     cut = self._strikes("truncated_downloads", faults.truncated_download_rate)
                     response.broken = "truncated" if cut else None
         stats.bytes_out += response.sent.size
+        response.headers["Date"] = _http_date(self._repo.now() // 1000)
         return response
 
     def _strikes(self, count: str, rate: float) -> bool:
