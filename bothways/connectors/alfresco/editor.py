@@ -16,10 +16,11 @@ from bothways.connectors.alfresco.guard import Guards
 from bothways.connectors.alfresco.reader import WHOLE, Reader
 from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path, site_path
 from bothways.errors import BothwaysError, Cycle, Locked, NameTaken, ParentMissing, Rejected
-from bothways.nodes import Node, Permissions, Value
+from bothways.nodes import Entry, Node, Permissions, Value
 
 UNKNOWN_MIME = "application/octet-stream"
 LONGEST_NOTICE = 1000
+OPEN_SITE = Entry("GROUP_EVERYONE", "SiteConsumer", True)
 
 
 def write_permissions(permissions: Permissions) -> Json:
@@ -128,6 +129,9 @@ class Editor:
         models = await self.validate(
             replace(new, properties=changed, aspects=added, associations=linked, translations={})
         )
+        if changed.get("st:siteVisibility") == "PRIVATE" and new.permissions:
+            # The property is only a label, and must never promise more privacy than the site has.
+            new = replace(new, permissions=new.permissions._replace(entries=new.permissions.entries - {OPEN_SITE}))
         granted = new.permissions if new.permissions != old.permissions else None
         named = await self._authorities.provide(
             replace(new, permissions=granted, owner=new.owner if new.owner != old.owner else None)
@@ -250,7 +254,8 @@ class Editor:
         path = f"/deleted-nodes/{quote(id, safe='')}"
         entry = await self._session.find(path)
         # One that went with its folder has no date of its own. One that is not there may be back already.
-        if entry and "archivedAt" in entry:
+        # One deleted while checked out has lost its working copy, and would come back locked for good.
+        if entry and "archivedAt" in entry and "cm:checkedOut" not in entry.get("aspectNames", ()):
             try:
                 body = {"targetParentId": parent, "assocType": "cm:contains"}
                 await self._session.call("POST", path + "/restore", json=body)
