@@ -5,7 +5,7 @@ from contextlib import suppress
 from bothways.agents import events
 from bothways.agents.context import Context
 from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Tell
-from bothways.agents.link import joining
+from bothways.agents.link import ends, joining
 from bothways.agents.link.forwarding import pass_on, send_back, subject
 from bothways.agents.link.visit import Visit, new_link
 from bothways.agents.link.visiting import BUSY_TRIES, conclude, conduct, tell_waiters
@@ -153,7 +153,9 @@ def _take_in(v: Visit, event: object) -> bool | None:
         case Ask():
             return _asked(v, event)
         case Tell():
-            return v.learn(event.pair)
+            return v.learn(event.pair) or bool(link.cuts)
+        case events.Severed():
+            ends.sever(v, event.pair)
         case Claim():
             # One from the node that has since become our copy is void.
             return not (event.single and event.single == link.sides[1 - event.side].id)
@@ -204,9 +206,11 @@ def _note_look(v: Visit, look: Look) -> None:
 def _asked(v: Visit, ask: Ask) -> bool | None:
     link = v.link
     first, second = link.sides
+    if not ask.child:
+        v.out.enlist(link.referrers, ask.asker)
     if first.id and second.id and not (first.absent or second.absent or ask.missing):
         v.out.send(ask.asker, Tell(Pair((first.id, second.id))))
-        return False
+        return False if ask.child else None
     v.out.enlist(link.waiters, ask.asker)
     # Thousands of children may ask at once. If the folder is already at work for one, that serves them all.
     at_work = link.status not in (None, Status.IDLE) and (link.needed or not link.linked)

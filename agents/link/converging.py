@@ -295,7 +295,7 @@ class Convergence:
 
 def prune_pairs(v: Visit) -> None:
     """Forget the links that no field names any more."""
-    named: set[str] = set()
+    named = {id for cut in v.link.cuts for id in cut.ids}
     for node in filter(None, v.nodes):
         for name, value in fields_of(node).items():
             named.update([association_of(name).other] if name.startswith(ASSOCIATION) else refs_in(value))

@@ -132,7 +132,7 @@ def _record(v: Visit, node: Node, copy: Node, content: bytes | None) -> None:
     here, there = link.sides[source], link.sides[target]
     fields, sent = fields_of(node), fields_of(copy)
     there.base = fingerprints(sent)
-    local = fingerprints({name: fields[name] for name in sent if any(refs_in(fields[name]))})
+    local = fingerprints({name: fields[name] for name, value in sent.items() if any(refs_in(value))})
     here.base = there.base | local
     sha = hashlib.sha256(content).digest() if content else EMPTY
     remember(there, copy, sha)

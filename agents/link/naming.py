@@ -68,8 +68,7 @@ async def _step_aside(v: Visit, claim: Claim) -> None:
     side, sides = claim.side, v.link.sides
     await v.guard(side)
     sides[side].base[NAME], sides[1 - side].base[NAME] = OURS, UNSENT
-    await v.save()
-    await _rename(v, [side], "moving")
+    await _rename(v, [side], _tagged(v.node(side), "moving"))
     v.out.send(claim.claimant, Verdict())
 
 
@@ -79,22 +78,24 @@ async def give_up_name(v: Visit, name: str) -> None:
     if sides := [side for side in sides if v.ctx.writable(side)]:
         for side in sides:
             await v.guard(side)
-        renamed = await _rename(v, sides, v.name(sides[0]))
+        renamed = _tagged(v.node(sides[0]), v.name(sides[0]))
         v.report_conflict("name clash", 1 - sides[0], (name, renamed) if sides[0] else (renamed, name))
+        await _rename(v, sides, renamed)
         v.did(f"renamed to {renamed!r}, because another node has the name {name!r}")
 
 
-async def _rename(v: Visit, sides: list[int], tag: str) -> str:
-    node = v.node(sides[0])
+def _tagged(node: Node, tag: str) -> str:
     suffix = "" if node.folder else PurePosixPath(node.name).suffix
-    stem = node.name.removesuffix(suffix)
-    name = f"{stem} ({tag} {node.id[:8]}){suffix}"
+    return f"{node.name.removesuffix(suffix)} ({tag} {node.id[:8]}){suffix}"
+
+
+async def _rename(v: Visit, sides: list[int], name: str) -> None:
+    await v.save()
     for side in sides:
         try:
             await v.wrote(side, await (await v.guard(side)).update(v.node(side), replace(v.node(side), name=name)))
         except NameTaken as error:
             raise Flaky(f"{name!r} is taken too on {v.name(side)}") from error
-    return name
 
 
 def tangled(v: Visit, side: int, chain: list[Node]) -> Wait:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from bothways.agents.context import Context, permissions_of
+from bothways.agents.context import Context, permissions_of, shares_access
 from bothways.agents.events import Ask, Disown, Look, Point, Retry
 from bothways.agents.looks import sight_of
 from bothways.agents.outbox import Outbox, Wait
@@ -65,10 +65,12 @@ class Visit:
         return self.link.sides[self.link.origin].id == self.ctx.roots[self.link.origin]
 
     def fields(self, side: int) -> Fields:
-        """What merges. A root's place, owner and permissions are each side's own."""
+        """What merges. A root's place and owner are each side's own, and as a rule so are its permissions."""
         fields = fields_of(self.node(side))
         if self.is_root:
-            return {name: each for name, each in fields.items() if name not in _ROOTS_OWN and not is_permission(name)}
+            shared = all(self.nodes) and shares_access(self.node(0), self.node(1))
+            own = [name for name in fields if name in _ROOTS_OWN or (is_permission(name) and not shared)]
+            return {name: each for name, each in fields.items() if name not in own}
         return fields
 
     def name(self, side: int) -> str:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict, Vouch
-from bothways.agents.link import creating, deleting, joining, naming, rebasing
+from bothways.agents.link import creating, deleting, ends, joining, naming, rebasing
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.converging import Convergence, prune_pairs, recover
 from bothways.agents.link.visit import Visit
@@ -140,6 +140,8 @@ async def _reconcile(v: Visit) -> bool:
     if link.unread_copy and v.nodes[1 - link.origin]:
         creating.read_copy(v)
     present = [side for side in (0, 1) if v.nodes[side]]
+    if len(present) < 2 and link.linked and not any(known.absent for known in link.sides):
+        ends.note_absence(v)
     if len(present) == 2:
         await _both(v, contents)
     elif present:
@@ -166,6 +168,7 @@ async def _both(v: Visit, contents: Contents) -> None:
     await v.out.flush()
     await recover(v, contents)
     try:
+        await ends.mend(v)
         await Convergence(v, contents).run()
     finally:
         for side, known in enumerate(link.sides):

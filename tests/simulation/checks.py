@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 
 import msgpack
 
-from tests.simulation.history import MARK_FIELD, SERVER, SYNC, TEXT_FIELDS, USER, Calm, is_access
+from tests.simulation.history import (
+    MARK_FIELD,
+    REFERENCE,
+    SERVER,
+    SYNC,
+    TEXT_FIELDS,
+    USER,
+    Calm,
+    comment_field,
+    is_access,
+)
 
 # They follow from other fields, so they need only end equal.
 _DERIVED = (MARK_FIELD, "mime", "aspect/cm:titled", "aspect/cm:author", "aspect/cm:emailed", "aspect/cm:versionable")
@@ -35,8 +45,12 @@ def read_conflicts(history, records):
         if kind == "Conflict":
             options = {"use_list": False, "ext_hook": lambda _, id: history.family(id.decode())}
             values = [msgpack.unpackb(value, **options) for value in fields["values"]]
+            name = fields["field"].removesuffix(" clash")
+            if name.startswith("extra/comment/"):
+                name = comment_field(next(filter(None, values))["text"])[0]
+                values = [value and comment_field(value["text"])[1] for value in values]
             for family in dict.fromkeys(map(history.family, fields["ids"])):
-                found[family].append((fields["field"].removesuffix(" clash"), values))
+                found[family].append((name, values))
     return found
 
 
@@ -63,8 +77,14 @@ class Checks:
 
     def edits(self, change):
         for name, *values in change.differences():
-            if name not in _DERIVED:
-                yield name, *((value and self.family(value) for value in values) if name == "parent" else values)
+            if name == "parent":
+                yield name, *(value and self.family(value) for value in values)
+            elif name not in _DERIVED:
+                yield self.field(name), *values
+
+    def field(self, name):
+        """The same on both sides."""
+        return f"{REFERENCE}{self.family(name.removeprefix(REFERENCE))}" if name.startswith(REFERENCE) else name
 
     # What is owed to users, and what the sync may write
 
@@ -89,7 +109,7 @@ class Checks:
     def release(self, family, facts):
         """A user deleted this, and so had no more use for anything in it."""
         for name, value in facts.fields.items():
-            self.forgive(family, name, self.family(value) if name == "parent" else value)
+            self.forgive(family, self.field(name), self.family(value) if name == "parent" else value)
         self.release_versions(family, [content for _, content in facts.versions])
 
     def release_versions(self, family, contents):
@@ -130,7 +150,7 @@ class Checks:
                 if saved.value == new:
                     saved.holders.add(id)
                 elif saved.value == old and unguarded and change.time - saved.time <= self.window:
-                    saved.owed = False
+                    saved.owed, saved.value = False, new
             if new not in (None, b"", *self.known[family, name]) and not self.is_own_work(family, name, new):
                 raise Violation("invented", f"{family} was given the {name} {new!r}")
         for saved in self.saved[family, "version"] if with_folder else ():
@@ -187,7 +207,9 @@ class Checks:
     def check_values(self):
         for (family, name), values in list(self.saved.items()):
             nodes = self.final[family]
-            current = [node.fields.get(name) for node in nodes]
+            if name.startswith(REFERENCE) and name.removeprefix(REFERENCE) in self.removed:
+                continue  # the server cuts the references to what is deleted
+            current = [{self.field(each): value for each, value in node.fields.items()}.get(name) for node in nodes]
             current = list(map(self.family, current)) if name == "parent" else current
             recorded = [value for each, pair in self.conflicts[family] if each == name for value in pair]
             for saved in values:

@@ -9,6 +9,7 @@ from tests.simulation.users import EDITORS, MARK, READERS, TEXTS
 
 USER, SYNC, SERVER = "user", "sync", "server"
 MARK_FIELD = f"property/{MARK}"
+REFERENCE = "reference/"
 TEXT_FIELDS = tuple(f"property/{name}" for name in (*TEXTS, "cm:addressees"))
 _ASPECTS = frozenset(("cm:titled", "cm:author", "cm:partable", "cm:emailed", "cm:summarizable", "cm:versionable"))
 
@@ -52,7 +53,12 @@ def is_access(field):
     return field == "inherit" or field.startswith("acl/")
 
 
-def _facts(node, above, now_ms):
+def comment_field(text):
+    name, _, value = text.rpartition(">")[2].partition("=")
+    return f"comment/{name}", value
+
+
+def _facts(view, node, above, now_ms):
     properties, (entries, inherits) = node.properties, node.permissions
     folder = node.type in ("cm:folder", "dl:dataList")
     fields = {"name": node.name, "parent": above[-1], "type": node.type}
@@ -64,6 +70,14 @@ def _facts(node, above, now_ms):
     fields |= {f"aspect/{name}": True for name in node.aspects if name in _ASPECTS}
     for authority, *grant in sorted(entries):
         fields[f"acl/{authority}"] = (*fields.get(f"acl/{authority}", ()), tuple(grant))
+    for tag in properties.get("cm:taggable") or ():
+        fields[f"extra/tag/{view.node(tag.rpartition('/')[2]).name}"] = True
+    for forum in node.children if "fm:discussable" in node.aspects else ():
+        for post in forum.walk() if forum.type == "fm:forum" else ():
+            if post.type == "fm:post":
+                name, text = comment_field(post.content.decode())
+                fields[name] = fields.get(name, "") + text  # so that a second copy of it shows
+    fields |= {REFERENCE + target: True for target, kind in node.targets if kind == "cm:references"}
     if not inherits:
         fields["inherit"] = False
     if not folder:
@@ -82,7 +96,7 @@ class History:
         self.log = []  # of Change and Calm
         self.nodes = ({}, {})  # by side and id: the Facts of all that is under the root now
         self.strays = []  # (time, side, id) of the sync's writes to nodes that had left the root
-        self.commits = 0  # the sync's own
+        self.commits = 0  # other than users'
         self._marks = dict.fromkeys(roots, "root")
         self._merged = {}
         for side, simulator in enumerate(simulators):
@@ -92,12 +106,19 @@ class History:
         if commit.user in EDITORS:
             return  # an action can take several requests, and is looked at as one
         by = SERVER if commit.user == "System" else SYNC
-        self.commits += by == SYNC
+        self.commits += 1
         view = self.simulators[side].view
         for id in commit.nodes:
             node = view.node(id)
-            if id in self._marks or (node and MARK in node.properties):
-                if by == SYNC and not self.look(side, by) and id not in self.nodes[side]:
+            if id in self._marks or (node and (MARK in node.properties or node.type == "fm:post")):
+                if (
+                    by == SYNC
+                    and not self.look(side, by)
+                    and id not in self.nodes[side]
+                    and node
+                    and MARK in node.properties
+                ):
+                    self._marks.setdefault(id, node.properties[MARK])
                     self.strays.append((self.clock(), side, id))
                 elif by == SERVER:
                     self.look(side, by)
@@ -112,8 +133,8 @@ class History:
         folders = [(simulator.view.node(self.roots[side]), (self.roots[side],))]
         for folder, above in folders:
             for node in folder.children:
-                if "cm:workingcopy" not in node.aspects:
-                    facts = after[node.id] = _facts(node, above, now_ms)
+                if "cm:workingcopy" not in node.aspects and node.type != "fm:forum":
+                    facts = after[node.id] = _facts(simulator.view, node, above, now_ms)
                     folders += [(node, (*above, node.id))] if facts.folder else []
                     mark = facts.fields.get(MARK_FIELD)
                     if self._marks.setdefault(node.id, mark) != mark and by == SYNC:
@@ -148,10 +169,14 @@ class History:
     def tree(self, side):
         """What the side holds now, by path, in a form that is equal on two sides that are in step."""
         nodes, tree = self.nodes[side], {}
-        for facts in nodes.values():
-            path = "/".join(nodes[id].fields["name"] for id in (*facts.above[1:], facts.id))
-            label = facts.versions[-1][0] if facts.versions else None
-            tree[path] = facts.fields | {"parent": None, "label": label, "lock": facts.lock}
+        paths = {id: "/".join(nodes[each].fields["name"] for each in (*nodes[id].above[1:], id)) for id in nodes}
+        for id, facts in nodes.items():
+            fields = tree[paths[id]] = {"label": facts.versions[-1][0] if facts.versions else None, "lock": facts.lock}
+            for name, value in facts.fields.items():
+                if not name.startswith((REFERENCE, "parent")):
+                    fields[name] = value
+                elif target := paths.get(name.removeprefix(REFERENCE)):
+                    fields[REFERENCE + target] = value
         return tree
 
     def differences(self):

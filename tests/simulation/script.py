@@ -7,7 +7,14 @@ from tests.simulation.users import ACTIONS
 
 FAULTS = {"crash": 3, "outage": 2, "lose_answers": 2, "fail_requests": 1.5, "truncate": 0.7, "calm": 1}
 # These mean nothing by themselves, so they are drawn only some time after what they undo.
-SEQUELS = {"delete": "restore", "move_out": "move_in", "lock": "unlock", "check_out": "check_in", "write": "revert"}
+SEQUELS = {
+    "delete": "restore",
+    "move_out": "move_in",
+    "lock": "unlock",
+    "check_out": "check_in",
+    "write": "revert",
+    "comment": "change_comment",
+}
 
 
 @dataclass(frozen=True)

@@ -230,6 +230,47 @@ class User:
         self.call("POST", FORM.format(item.id), {"prop_mimetype": mime})
         return f"{item.mark}: {mime}"
 
+    # What hangs on a node
+
+    @action(1)
+    def toggle_tag(self):
+        item, name = self._node(), self.dice.choice(("red", "blue"))
+        for tag in self.call("GET", f"/nodes/{item.id}/tags"):
+            if tag["tag"] == name:
+                self.call("DELETE", f"/nodes/{item.id}/tags/{tag['id']}")
+                return f"{item.mark}: without {name}"
+        self.call("POST", f"/nodes/{item.id}/tags", {"tag": name})
+        return f"{item.mark}: {name}"
+
+    @action(1.5)
+    def comment(self):
+        item = self._node()
+        self.call("POST", f"/nodes/{item.id}/comments", {"content": f"c{self.token[1:]}={self.token}"})
+        return f"{item.mark}: c{self.token[1:]}"
+
+    @action(1)
+    def change_comment(self):
+        item = self._node()
+        if not (comments := self.call("GET", f"/nodes/{item.id}/comments")):
+            raise Refused("no comment")
+        path, text = f"/nodes/{item.id}/comments/{comments[-1]['id']}", comments[-1]["content"].rpartition("=")[0]
+        if self.dice.random() < 0.4:
+            self.call("DELETE", path)
+        else:
+            self.call("PUT", path, {"content": f"{text}={self.token}"})
+        return f"{item.mark}: {text[-4:]}"
+
+    @action(1.5)
+    def toggle_reference(self):
+        item = self._node()
+        for target in self.call("GET", f"/nodes/{item.id}/targets?where=(assocType='cm:references')"):
+            if self.dice.random() < 0.5:
+                self.call("DELETE", f"/nodes/{item.id}/targets/{target['id']}?assocType=cm:references")
+                return f"{item.mark}: without {target['name']}"
+        target = self._choose([each for each in self.desk.below(self.root.id) if not each.folder], self.token)
+        self.call("POST", f"/nodes/{item.id}/targets", {"targetId": target.id, "assocType": "cm:references"})
+        return f"{item.mark} to {target.mark}"
+
     # Content and versions
 
     @action(6)
@@ -295,6 +336,9 @@ class User:
     @action(3)
     def delete(self):
         item, permanent = self._node(), self.dice.random() < 0.15
+        inside = [item, *(self.desk.below(item.id) if item.folder else ())]
+        if {each.mark for each in inside} & {draft.mark for draft in self.drafts}:
+            raise Refused("checked out")  # only an administrator can, and it leaves the document locked for good
         self.call("DELETE", f"/nodes/{item.id}?permanent={str(permanent).lower()}")
         self.deleted += [] if permanent else [item]
         return f"{item.mark}{' for good' if permanent else ''}"

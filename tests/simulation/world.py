@@ -112,7 +112,7 @@ class World:
             simulator.restore(backup)
             faults = simulator.faults
             faults.clock_skew_ms, faults.tracking = script.skew_ms[side], script.tracking[side]
-            faults.late_commit_ms, faults.late_commit_rate = script.late_commit_ms[side], 0.3
+            faults.late_commit_ms, faults.late_commit_rate = min(script.late_commit_ms[side], 3000), 0.3
             faults.extraction_ms, faults.refuse_packages = script.extraction_ms[side], script.refuse_packages[side]
             self.simulators.append(simulator)
             self.users.append(User(InsideDesk(simulator, EDITORS[side], "password"), root, outside))
@@ -161,7 +161,10 @@ class World:
     async def perform(self, step):
         dice, faults, name = Random(step.seed), self.simulators[step.side].faults, NAMES[step.side]
         if step.do in ACTIONS:
+            # Only users' commits are very late: one that the sync has had its answer to is long since visible.
+            usual, faults.late_commit_ms = faults.late_commit_ms, self.script.late_commit_ms[step.side]
             self.say(f"{name}: {step.do} {self.users[step.side].act(step.do, step.seed, step.focus)}")
+            faults.late_commit_ms = usual
             self.history.look(step.side, USER)
             return
         self.say(f"{name}: {step.do}")
@@ -198,6 +201,7 @@ class World:
         """Wait until the sides are equal and the sync has read its own writes. False if that takes too long."""
         script, start = self.script, clock.now()
         lag = max(script.late_commit_ms) / 1000 if max(script.late_commit_ms) < 5000 else 0
+        lag += max(delay or 0 for delay in script.extraction_ms) / 1000 + 4 * script.latency
         since, commits = start, self.history.commits
         while clock.now() - start < limit:
             await asyncio.sleep(0.25 + (clock.now() - start) / 20)
@@ -208,7 +212,7 @@ class World:
             self.slow_down(max(script.poll, (clock.now() - start) / 5))
             if self.host.busy or self.history.commits != commits or self.outstanding() or self.unequal():
                 since, commits = clock.now(), self.history.commits
-            elif clock.now() - since > self.rules.poll + lag + 4 * script.latency:
+            elif clock.now() - since > self.rules.poll + lag:
                 break
         else:
             self.slow_down(script.poll)
