@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from bothways.connectors.base import Connector, Writable
 from bothways.errors import Halted
 from bothways.fingerprints import fingerprint
-from bothways.nodes import Node, Permissions
+from bothways.nodes import FOLDER, Node, Permissions
 from bothways.routes import Route
 
 # The most bytes of small documents that one route holds in memory on their way into a create.
@@ -124,13 +124,13 @@ class Context:
         finally:
             del self._chains[side, folder]
         system, root = self.systems[side], self.roots[side]
-        while node := await system.get(folder):
+        while node := await system.glance(folder):
             if folder == root:
                 return []
             if root not in node.ancestors:
                 break
             ids = node.ancestors[: node.ancestors.index(root) : -1]
-            chain = [node, *filter(None, await asyncio.gather(*map(system.get, ids)))]
+            chain = [node, *filter(None, await asyncio.gather(*map(system.glance, ids)))]
             if [link.parent for link in chain] == [*ids, root]:
                 return chain  # otherwise a folder moved between the reads
         return None
@@ -183,3 +183,9 @@ class Context:
 
 def permissions_of(chain: list[Node]) -> list[Permissions]:
     return [node.permissions for node in chain if node.permissions is not None]
+
+
+def shares_access(first: Node, second: Node) -> bool:
+    """Whether two roots are one thing, such as a site, whose permissions are part of it and merge like any node's."""
+    closed = all(root.permissions and not root.permissions.inherit for root in (first, second))
+    return closed and first.type == second.type != FOLDER and first.name == second.name

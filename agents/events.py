@@ -74,6 +74,13 @@ class Ask:
 
 
 @stored
+class Severed:
+    """A node that you once asked about has left one side."""
+
+    pair: Pair
+
+
+@stored
 class Tell:
     pair: Pair
 

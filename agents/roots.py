@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from bothways.agents.context import Context
+from bothways.agents.context import Context, shares_access
 from bothways.agents.looks import stamp_origin, stamped
 from bothways.connectors.base import Writable
 from bothways.errors import ConfigError, Flaky, Halted, NameTaken
@@ -31,6 +31,8 @@ async def establish(ctx: Context) -> Tracking:
     ctx.bind((first.id, second.id))
     tracking = Tracking((Feed(identities[0], first.id), Feed(identities[1], second.id)))
     for side, root in enumerate(roots):
+        if shares_access(first, second):
+            break
         # By its stamp, so that neither a crash just now nor lost tables make it pass for someone's own folder.
         if ctx.writable(side) and root.permissions and stamped(ctx, side, root) == (0, roots[1 - side].id):
             tracking.made, tracking.root_access = side, fingerprints(permission_fields(root.permissions))

@@ -73,6 +73,15 @@ class Pair:
 
 
 @stored
+class Cut:
+    """An association that a delete has cut, to be put back. With no type: a reference that it has hidden."""
+
+    ids: tuple[str, str]
+    type: str = ""
+    parent: bool = False
+
+
+@stored
 class Waiters:
     """Keys to be told something. Full pages move to keys of their own."""
 
@@ -126,6 +135,9 @@ class Link:
     labels: list[tuple[str, str]] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
     waiters: Waiters = field(default_factory=Waiters)
+    # The keys whose nodes point to this one, and what deletes have taken from this one.
+    referrers: Waiters = field(default_factory=Waiters)
+    cuts: list[Cut] = field(default_factory=list)
 
     # Work in hand.
     interrupted: bool = False
@@ -198,6 +210,9 @@ class Gate:
     """Deletes that wait to be counted, or approved."""
 
     waiters: Waiters = field(default_factory=Waiters)
+    # The keys whose nodes point to this one, and what deletes have taken from this one.
+    referrers: Waiters = field(default_factory=Waiters)
+    cuts: list[Cut] = field(default_factory=list)
     pending: int = 0
     first: float = 0
     last: float = 0

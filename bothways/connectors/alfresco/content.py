@@ -10,6 +10,7 @@ from bothways.connectors.alfresco.editor import UNKNOWN_MIME, Editor
 from bothways.connectors.alfresco.guard import Guards
 from bothways.connectors.alfresco.reader import Reader
 from bothways.connectors.alfresco.session import STORE, Json, Refusal, Session, node_path
+from bothways.connectors.alfresco.tracking import Recent
 from bothways.connectors.base import Body
 from bothways.connectors.http import SLICE
 from bothways.errors import Flaky, Rejected, Stale
@@ -18,6 +19,7 @@ from bothways.nodes import Node, Version, label_order
 MOST_STEPS = 1000
 # Bytes of UTF-8. The comment goes in the URL, at up to three characters a byte, and Tomcat takes 8 KiB of headers.
 LONGEST_COMMENT = 2000
+HISTORY_AGE = 30.0  # seconds; removing an older version leaves no sign on the node
 UPLOAD_PATIENCE = 300.0  # the server reads a large file again before it answers
 
 
@@ -36,6 +38,8 @@ def steps(start: str | None, goal: str) -> list[str]:
 class Contents:
     def __init__(self, session: Session, reader: Reader, guards: Guards, editor: Editor) -> None:
         self._session, self._reader, self._guards, self._editor = session, reader, guards, editor
+        # A history is asked for when its first version is copied, and again for the rest. One answer serves both.
+        self._histories: Recent[str, tuple[Node, float, list[Version]]] = Recent(1000)
 
     async def write(self, node: Node, body: Body, size: int, label: str | None, comment: str) -> Node:
         params, comment = {}, _storable(comment)
@@ -92,6 +96,9 @@ class Contents:
         raise Flaky(f"{self._session.name}: version {label} of {node.name} was asked for and has not appeared")
 
     async def history(self, node: Node) -> list[Version]:
+        now, kept = self._session.clock(), self._histories.pop(node.id, None)
+        if kept and shapes.same_revision(kept[0], node) and abs(now - kept[1]) < HISTORY_AGE:
+            return kept[2]
         try:
             entries = [entry async for entry in self._session.entries(node_path(node.id, "versions"))]
         except Refusal as refusal:
@@ -99,7 +106,10 @@ class Contents:
                 raise self._reader.gone(node.id) from refusal
             raise
         # By label: a version saved between two pages makes one appear twice.
-        return list({entry["id"]: _version(entry) for entry in reversed(entries)}.values())
+        versions = list({entry["id"]: _version(entry) for entry in reversed(entries)}.values())
+        if len(versions) > 1:
+            self._histories.put(node.id, (node, now, versions))
+        return versions
 
     async def read_version(self, node: Node, version: Version) -> Body:
         if version.size:
@@ -110,6 +120,7 @@ class Contents:
     async def drop_version(self, node: Node, label: str) -> None:
         if label_order(label) >= label_order(node.label):
             raise Rejected(f"{self._session.name}: removing {label}, the newest version, would revert {node.name}")
+        self._histories.pop(node.id, None)
         try:
             await self._session.delete(node_path(node.id, "versions", label), check=self._guards.check(node))
         except Refusal as refusal:

@@ -39,10 +39,14 @@ MODEL_XML = "{http://www.alfresco.org/model/dictionary/1.0}"
 class Recent(OrderedDict[K, V]):
     """A mapping that forgets what was longest ago put."""
 
+    def __init__(self, size: int = REMEMBERED) -> None:
+        super().__init__()
+        self._size = size
+
     def put(self, key: K, value: V) -> None:
         self[key] = value
         self.move_to_end(key)
-        if len(self) > REMEMBERED:
+        if len(self) > self._size:
             self.popitem(last=False)
 
 

@@ -31,7 +31,7 @@ class Dashboard(Facet):
     def __init__(self, session: Session, owners: Recent[str, str]) -> None:
         super().__init__(session)
         self._owners = owners
-        self._texts: Recent[str, tuple[File, str]] = Recent()
+        self._texts: Recent[str, tuple[File, str]] = Recent(10_000)
 
     async def _files(self, site: Node) -> dict[str, File]:
         async def listed(folder: str) -> list[Json]:
