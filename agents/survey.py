@@ -1,7 +1,7 @@
 """Listing the two trees side by side: for first syncs, tree walks, periodic comparisons and `verify`."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
 from typing import NamedTuple, cast
 
@@ -9,6 +9,7 @@ from bothways.agents.context import Context
 from bothways.agents.events import Look
 from bothways.agents.looks import look_at, stamped
 from bothways.agents.outbox import Outbox
+from bothways.agents.spill import Spill
 from bothways.errors import Stale
 from bothways.nodes import Node
 from bothways.tables.records import Pair
@@ -24,28 +25,36 @@ class Match(NamedTuple):
     by_stamp: bool = False
 
 
-async def _listing(ctx: Context, side: int, folder: Node) -> list[Node]:
+async def listing(ctx: Context, side: int, folder: Node) -> Spill[Node]:
+    """The folder's children by id, in flat memory however many they are."""
+    found: Spill[Node] = Spill()
     try:
-        return [node async for node in ctx.systems[side].children(folder)]
+        async for node in ctx.systems[side].children(folder):
+            found[node.id] = node
     except Stale:
-        return []  # deleted meanwhile; absence from a listing is never acted on without a read
+        return Spill()  # deleted meanwhile; absence from a listing is never acted on without a read
+    return found
 
 
-async def match_children(ctx: Context, first: Node, second: Node) -> list[Match]:
-    listings = await asyncio.gather(_listing(ctx, 0, first), _listing(ctx, 1, second))
-    left = [{node.id: node for node in listing} for listing in listings]
-    parents, matches = (first.id, second.id), []
+async def match_children(ctx: Context, first: Node, second: Node) -> Iterator[Match]:
+    left = await asyncio.gather(listing(ctx, 0, first), listing(ctx, 1, second))
+    return _matches(ctx, left, (first.id, second.id))
+
+
+def _matches(ctx: Context, left: Sequence[Spill[Node]], parents: tuple[str, str]) -> Iterator[Match]:
     for side in (1, 0):
-        for node in listings[side]:
-            origin = stamped(ctx, side, node)
-            if origin and node.id in left[side] and origin[1] in left[1 - side]:
-                both = left[1 - side].pop(origin[1]), left[side].pop(node.id)
-                matches.append(Match(both if side else (both[1], both[0]), parents, by_stamp=True))
-    names = {node.name.lower(): node.id for node in left[1].values()}
-    matches += [
-        Match((node, left[1].pop(names.get(node.name.lower(), ""), None)), parents) for node in left[0].values()
-    ]
-    return matches + [Match((None, node), parents) for node in left[1].values()]
+        for node in left[side].values() if left[1 - side] else ():
+            if (origin := stamped(ctx, side, node)) and (original := left[1 - side].pop(origin[1])):
+                left[side].discard(node.id)
+                yield Match((original, node) if side else (node, original), parents, by_stamp=True)
+    names: Spill[str] = Spill()
+    for node in left[1].values():
+        names[node.name.lower()] = node.id
+    for node in left[0].values():
+        twin = names.pop(node.name.lower())
+        yield Match((node, left[1].pop(twin) if twin else None), parents)
+    for node in left[1].values():
+        yield Match((None, node), parents)
 
 
 async def match_trees(ctx: Context, first: Node, second: Node) -> AsyncIterator[Match]:
@@ -66,8 +75,8 @@ async def subtree(ctx: Context, side: int, top: Node) -> AsyncGenerator[Node, No
     folders = [top]
     while folders:
         batch, folders = folders[-_FOLDERS_AT_ONCE:], folders[:-_FOLDERS_AT_ONCE]
-        for listing in await asyncio.gather(*(_listing(ctx, side, folder) for folder in batch)):
-            for node in listing:
+        for children in await asyncio.gather(*(listing(ctx, side, folder) for folder in batch)):
+            for node in children.values():
                 yield node
                 if node.folder:
                     folders.append(node)

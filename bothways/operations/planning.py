@@ -1,6 +1,6 @@
 """What a sync would do. It reads both sides and the links, asks the engine's own merge rules, and writes nothing."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import cast
@@ -13,7 +13,7 @@ from bothways.agents.link.visit import Visit
 from bothways.agents.looks import is_echo, look_at, stamped
 from bothways.agents.outbox import Outbox
 from bothways.agents.seam import Row
-from bothways.agents.survey import match_children, subtree
+from bothways.agents.survey import listing, match_children, subtree
 from bothways.connectors.gather import together
 from bothways.errors import Flaky, Rejected, Stale
 from bothways.fingerprints import ACL, PARENT, fields_of, permission_fields
@@ -94,14 +94,14 @@ async def plan_trees(deployment: Deployment, route: Route, surveyed: Surveyed) -
 
 
 async def _children(ctx: Context, folders: list[Nodes]) -> AsyncIterator[Nodes]:
-    async def listed(pair: Nodes) -> list[Nodes]:
+    async def listed(pair: Nodes) -> Iterator[Nodes]:
         if pair[0] and pair[1]:
-            return [match.nodes for match in await match_children(ctx, pair[0], pair[1])]
-        sides = [(side, folder) for side, folder in enumerate(pair) if folder]
-        return [_alone(side, node) for side, folder in sides async for node in ctx.systems[side].children(folder)]
+            return (match.nodes for match in await match_children(ctx, pair[0], pair[1]))
+        side, folder = next((side, folder) for side, folder in enumerate(pair) if folder)
+        return (_alone(side, node) for node in (await listing(ctx, side, folder)).values())
 
-    for listing in await together(map(listed, folders)):
-        for nodes in listing:
+    for children in await together(map(listed, folders)):
+        for nodes in children:
             yield nodes
 
 

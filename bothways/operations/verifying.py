@@ -1,4 +1,4 @@
-"""Comparing a route's two trees. Memory grows with the largest folder, not with the tree."""
+"""Comparing a route's two trees. Memory grows neither with a folder nor with the tree."""
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
@@ -45,7 +45,7 @@ async def verify_trees(route: Route, checked: Checked, content: bool) -> AsyncIt
     if first is None or second is None:
         checked.different += 1
         facets = dict([await _presence(ctx, (first, second))])
-        yield Difference(route.name, "/", (first and first.id, second and second.id), facets)
+        yield Difference(route.name, "/", _ids(first, second), facets)
         return
     async for difference in concurrently(partial(_check, ctx, checked, content), match_trees(ctx, first, second)):
         checked.nodes += 1
@@ -66,10 +66,12 @@ async def _check(ctx: Context, checked: Checked, content: bool, match: Match) ->
     if not facets:
         checked.bytes += node.content.size if content else 0
         return None
-    first, second = match.nodes
     repairs = [(key, replace(look, sight=None, repair=True)) for key, look in looks_at(ctx, match)]
-    ids = first and first.id, second and second.id
-    return Difference(ctx.name, f"/{ctx.path(side, node)}", ids, dict(facets), repairs)
+    return Difference(ctx.name, f"/{ctx.path(side, node)}", _ids(*match.nodes), dict(facets), repairs)
+
+
+def _ids(first: Node | None, second: Node | None) -> tuple[str | None, str | None]:
+    return first.id if first else None, second.id if second else None
 
 
 async def _read_again(ctx: Context, match: Match) -> Match:
