@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from bothways.connectors.base import Connector, Writable
+from bothways.connectors.sink import Sink
 from bothways.errors import Halted
 from bothways.fingerprints import fingerprint
 from bothways.nodes import FOLDER, Node, Permissions
@@ -22,6 +23,10 @@ class Context:
         self.name = route.name
         self.clock = clock
         self.systems: tuple[Connector, Connector] = (route.ends[0].system, route.ends[1].system)
+        target = route.ends[1].system
+        self.outlet = target.outlet(route) if isinstance(target, Sink) else None
+        # The lists of readers whose keys this process has told that a node uses them.
+        self.cited: dict[str, None] = {}
         self.roots = ("", "")
         self.binding = b""
         self.epochs = (0, 0)
@@ -47,13 +52,17 @@ class Context:
     async def writer(self, side: int) -> Writable:
         system = self.systems[side]
         assert self.writable(side) and isinstance(system, Writable)
+        await self.prepare(side, system)
+        return system
+
+    async def prepare(self, side: int, system: Writable) -> None:
+        """Call before each write."""
         self.writes += 1
         if not self._prepared[side]:
             async with self._preparing:
                 if not self._prepared[side]:
                     await system.prepare()
                     self._prepared[side] = True
-        return system
 
     def stamp_key(self, side: int) -> str:
         """Under which this route's stamps are found on `side`. It outlasts renaming the route or a system."""

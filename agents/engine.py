@@ -11,6 +11,7 @@ from bothways.agents.link.deleting import keep_tally
 from bothways.agents.link.forwarding import keep_watch
 from bothways.agents.outbox import Outbox, keep_page
 from bothways.agents.seam import WAKE, Outcome, Turn
+from bothways.agents.sink.agents import keep_sink_key
 from bothways.agents.surveyor import keep_survey
 from bothways.agents.tracker import keep_feed
 from bothways.errors import Rejected
@@ -50,6 +51,8 @@ class Engine:
             ctx.vouch(message.epochs, message.asked)
         elif isinstance(message, Wake):
             out.meanwhile = Flag(Status.BUSY, due=ctx.clock() + 1)
+        if ctx.outlet and (outcome := await keep_sink_key(ctx, out, kind, message, stored)):
+            return outcome
         match kind:
             case "0" | "1":
                 return await keep_node(ctx, out, message, stored)

@@ -63,12 +63,14 @@ async def _decide(ctx: Context, out: Outbox, gate: Gate) -> None:
     # With at least this many nodes on the side now, no more than half of the route will have gone.
     enough = gate.recent + 2 * gate.pending
     if gate.recent + gate.pending > ALWAYS_ALLOWED and gate.at_least < enough:
-        gate.at_least = await _count(ctx, side, 2 * enough)
+        # A sink cannot be counted. It holds what the source still has, and those that wait here.
+        gate.at_least = await _count(ctx, 0 if ctx.outlet else side, 2 * enough) + (gate.pending if ctx.outlet else 0)
         if gate.at_least < enough:
             here, there = ctx.systems[side].name, ctx.systems[1 - side].name
+            undo = "leaves them there" if ctx.outlet else "brings them back"
             gate.held = (
                 f"were deleted on {there}, which takes more than half of the route. {here} still has them: "
-                "`bothways approve` deletes them there too, and `bothways approve --undo` brings them back."
+                f"`bothways approve` deletes them there too, and `bothways approve --undo` {undo}."
             )
             return
     gate.recent, gate.at_least = gate.recent + gate.pending, max(gate.at_least - gate.pending, 0)

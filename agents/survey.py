@@ -70,16 +70,22 @@ async def match_trees(ctx: Context, first: Node, second: Node) -> AsyncIterator[
                     folders.append((here, there))
 
 
-async def subtree(ctx: Context, side: int, top: Node) -> AsyncGenerator[Node, None]:
-    """Everything below a folder of one side."""
+async def listings(ctx: Context, side: int, top: Node) -> AsyncGenerator[tuple[Node, Spill[Node]], None]:
+    """A folder of one side and each folder below it, with its children."""
     folders = [top]
     while folders:
         batch, folders = folders[-_FOLDERS_AT_ONCE:], folders[:-_FOLDERS_AT_ONCE]
-        for children in await asyncio.gather(*(listing(ctx, side, folder) for folder in batch)):
-            for node in children.values():
-                yield node
-                if node.folder:
-                    folders.append(node)
+        listed = await asyncio.gather(*(listing(ctx, side, folder) for folder in batch))
+        for folder, children in zip(batch, listed, strict=True):
+            yield folder, children
+            folders += [node for node in children.values() if node.folder]
+
+
+async def subtree(ctx: Context, side: int, top: Node) -> AsyncGenerator[Node, None]:
+    """Everything below a folder of one side."""
+    async for _, children in listings(ctx, side, top):
+        for node in children.values():
+            yield node
 
 
 def looks_at(ctx: Context, match: Match) -> list[tuple[str, Look]]:

@@ -5,6 +5,7 @@ from bothways.agents.events import Compare, Poll
 from bothways.agents.looks import look_at
 from bothways.agents.outbox import Outbox, stalled
 from bothways.agents.seam import Outcome
+from bothways.agents.sink import announcing
 from bothways.agents.survey import looks_at, match_trees, subtree
 from bothways.errors import BothwaysError
 from bothways.tables import keys
@@ -32,6 +33,8 @@ async def keep_survey(ctx: Context, out: Outbox, event: object, record: object) 
 
 async def _compare(ctx: Context, out: Outbox, force: bool) -> None:
     await ctx.bound()
+    if ctx.outlet:
+        return await announcing.survey(ctx, out, force)
     tops = await ctx.root(0), await ctx.root(1)
     if not force:
         async for match in match_trees(ctx, *tops):

@@ -8,6 +8,7 @@ from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
 from bothways.agents.looks import look_at
 from bothways.agents.outbox import Outbox, stalled
 from bothways.agents.seam import Outcome
+from bothways.agents.sink import announcing
 from bothways.agents.survey import announce, is_empty, subtree
 from bothways.connectors.base import Change, Page
 from bothways.errors import BothwaysError, NoFeed
@@ -57,8 +58,11 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
     if compare.now or starting:
         out.send(keys.survey(ctx.name), compare)
     for side, page in enumerate(pages):
-        for change in page.changes if page else ():
-            _report(ctx, out, side, change)
+        if page and ctx.outlet:
+            announcing.report(ctx, out, page.changes)
+        elif page:
+            for change in page.changes:
+                _report(ctx, out, side, change)
     tracking.begun = True
     if any(page and page.more for page in pages):
         if isinstance(event, Vouch):
@@ -71,7 +75,8 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
 
 
 async def _pages(ctx: Context, tracking: Tracking) -> list[Page | NoFeed]:
-    polls = (system.poll(feed.cursor) for system, feed in zip(ctx.systems, tracking.feeds, strict=True))
+    first, second = (feed.cursor for feed in tracking.feeds)
+    polls = ctx.systems[0].poll(first), announcing.poll_sink(ctx, second) if ctx.outlet else ctx.systems[1].poll(second)
     read = []
     for result in await asyncio.gather(*polls, return_exceptions=True):
         if not isinstance(result, Page | NoFeed):
@@ -120,6 +125,8 @@ def _report(ctx: Context, out: Outbox, side: int, change: Change) -> None:
 
 async def _begin(ctx: Context, out: Outbox) -> None:
     """Start the first sync. Each folder lists its own children once it has a copy."""
+    if ctx.outlet:
+        return out.send(*announcing.look_at_root(ctx))
     tops = await ctx.root(0), await ctx.root(1)
     if tops[0].type == tops[1].type != FOLDER:
         # A site, say, has members and settings of its own.

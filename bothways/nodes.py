@@ -33,6 +33,19 @@ class Permissions(NamedTuple):
     entries: frozenset[Entry] = frozenset()
 
 
+class Readers(NamedTuple):
+    """The authorities that may read a node, and those that may not, inherited entries included."""
+
+    allowed: frozenset[str] = frozenset()
+    denied: frozenset[str] = frozenset()
+
+    @property
+    def public(self) -> bool:
+        return EVERYONE in self.allowed and not self.denied
+
+
+# The group that every user is in, in every system.
+EVERYONE = "GROUP_EVERYONE"
 INHERITED = Permissions()
 # The types of a plain folder and a plain document, in every system.
 FOLDER, DOCUMENT = "cm:folder", "cm:content"
@@ -127,6 +140,8 @@ class Node:
     handle: str | None = None
     # The name under which the feed reports edits of this node's own permissions, if it may have any.
     watch: str | None = None
+    # The system's name for the permissions in force on the node, which other nodes may share. See `Secured`.
+    acl: str | None = field(default=None, compare=False)
     # True when a feed or listing could not show every property, association or extra. `get` always can.
     partial: bool = False
     # The same in a partial read as in a full one if nothing changed in between. None when nothing can tell.

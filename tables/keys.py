@@ -7,6 +7,13 @@ route/survey              the Survey record
 route/deletes/SIDE        the Gate for deletes that would be made on that side
 route/conflict/HASH       a Conflict
 route/page/N/..., route/tally/N/...    overflow of the key that follows
+
+A route to a sink keeps a Delivery under route/0/ID, and besides:
+
+route/roll/ID             the Roll of a folder's children
+route/readers/NAME        the Delivery of a list of readers
+route/line                the Line of follow-ups
+route/later/ID            the Delivery of a follow-up, while it is in trouble
 """
 
 
@@ -37,6 +44,22 @@ def deletes(route: str, side: int) -> str:
 
 def conflict(route: str, hash: str = "") -> str:
     return f"{route}/conflict/{hash}"
+
+
+def roll(route: str, folder: str) -> str:
+    return f"{route}/roll/{folder}"
+
+
+def readers(route: str, acl: str) -> str:
+    return f"{route}/readers/{acl}"
+
+
+def line(route: str) -> str:
+    return f"{route}/line"
+
+
+def follow_up(route: str, id: str) -> str:
+    return f"{route}/later/{id}"
 
 
 def overflow(kind: str, owner: str, number: int) -> str:

@@ -8,10 +8,11 @@ from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Tell
 from bothways.agents.link import ends, joining
 from bothways.agents.link.forwarding import pass_on, send_back, subject
 from bothways.agents.link.visit import Visit, new_link
-from bothways.agents.link.visiting import BUSY_TRIES, conclude, conduct, tell_waiters
+from bothways.agents.link.visiting import conclude, conduct, tell_waiters
 from bothways.agents.looks import is_echo, sight_of
 from bothways.agents.outbox import Outbox
 from bothways.agents.seam import Outcome
+from bothways.agents.trouble import BUSY_TRIES
 from bothways.errors import BothwaysError
 from bothways.tables import keys
 from bothways.tables.records import Forward, Link, Missed, Pair

@@ -3,25 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict, Vouch
+from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict
 from bothways.agents.link import creating, deleting, ends, joining, naming, rebasing
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.converging import Convergence, prune_pairs, recover
 from bothways.agents.link.visit import Visit
-from bothways.agents.outbox import Wait, backoff, stalled
+from bothways.agents.outbox import Wait
 from bothways.agents.seam import Outcome
 from bothways.agents.survey import announce
-from bothways.errors import BothwaysError, ConfigError, Halted, Locked, Rejected, Stale, Unavailable
-from bothways.tables import keys
+from bothways.agents.trouble import flag_for, vouched
+from bothways.errors import BothwaysError, Halted, Locked, Rejected, Stale
 from bothways.tables.records import Pair
 from bothways.tables.state import Flag, Status
 
 _PASSES = 4
-_FAILURES_BEFORE_PARKING = 6
-# Work that has not finished by itself after this many tries is shown as waiting, and `sync` stops waiting for it.
-BUSY_TRIES = 7
-_PARKED_RETRY = 900
-_VOUCH_SECONDS = 3
 _LONGEST_REASON = 2000
 
 
@@ -62,13 +57,7 @@ def tell_waiters(v: Visit) -> None:
 async def ready(v: Visit) -> None:
     """Raises unless both systems are known to be the ones that the link was made for, and as we left them."""
     ctx, link = v.ctx, v.link
-    if not ctx.vouched:
-        if asking := ctx.may_ask():
-            # The answer comes to this key, so it cannot wait here for it.
-            v.out.send(keys.feed(ctx.name), Vouch(v.out.key, ctx.clock()))
-        if asking or not await ctx.await_vouch(_VOUCH_SECONDS):
-            raise Wait(Status.OFFLINE, "waits until both systems answer")
-    await ctx.bound()
+    await vouched(ctx, v.out)
     if not link.binding:
         link.binding = ctx.binding
     if link.binding != ctx.binding:
@@ -191,28 +180,10 @@ def _neither(v: Visit) -> None:
 
 
 async def _flag_for(v: Visit, trouble: Wait | BothwaysError) -> Flag:
-    link, now = v.link, v.ctx.clock()
-    tries, link.tries = link.tries, link.tries + 1
-    match trouble:
-        case Wait(status=Status.OFFLINE):
-            return Flag(Status.OFFLINE, str(trouble), now + backoff(tries, 5))
-        case Wait(delay=None):
-            if link.status == Status.OFFLINE:
-                tries, link.tries = 0, 1
-            return Flag(trouble.status if tries < BUSY_TRIES else Status.WAITING, str(trouble), now + backoff(tries))
-        case Wait():
-            link.tries = tries
-            return Flag(trouble.status, str(trouble), now + (trouble.delay or 0))
-        case Unavailable() | Halted() | ConfigError():
-            v.ctx.doubt()
-            return stalled(trouble, tries, now)
-        case Locked():
-            return Flag(Status.WAITING, str(trouble), now + backoff(tries))
-    link.failures += 1
-    if not isinstance(trouble, Rejected) and link.failures < _FAILURES_BEFORE_PARKING:
-        return Flag(Status.BUSY, str(trouble), now + backoff(link.failures - 1))
-    await _post_notice(v, str(trouble))
-    return Flag(Status.PARKED, str(trouble), None if isinstance(trouble, Rejected) else now + _PARKED_RETRY)
+    flag = flag_for(v.ctx, v.link, trouble)
+    if flag.status is Status.PARKED:
+        await _post_notice(v, str(trouble))
+    return flag
 
 
 async def _post_notice(v: Visit, reason: str) -> None:

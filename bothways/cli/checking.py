@@ -11,6 +11,7 @@ from bothways.cli import terminal
 from bothways.cli.exits import Exit
 from bothways.cli.options import Options
 from bothways.connectors.base import Connector, Finding
+from bothways.connectors.sink import Sink
 from bothways.errors import BothwaysError
 from bothways.routes import Route
 from bothways.settings import Config, load
@@ -74,5 +75,8 @@ async def _check_route(route: Route) -> list[Finding]:
             ok, detail = True, "will be created by the first sync"
         else:
             ok, detail = False, "no such folder. Create it, or mend the path. In Alfresco, / is Company Home."
-        findings.append(Finding(ok, str(end), detail))
+        if isinstance(end.system, Sink):
+            findings += await end.system.outlet(route).check()
+        else:
+            findings.append(Finding(ok, str(end), detail))
     return findings

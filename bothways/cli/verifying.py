@@ -7,7 +7,7 @@ from bothways.cli.exits import Exit
 from bothways.cli.opening import configured, deployed, note_if_stopped
 from bothways.cli.options import Options
 from bothways.cli.terminal import count, say
-from bothways.operations.kinds import kind_of
+from bothways.operations import kinds
 from bothways.operations.streams import batched
 from bothways.operations.syncing import Work, settle
 from bothways.operations.verifying import UNREADABLE, Checked, Difference
@@ -52,7 +52,7 @@ async def report(options: Options, routes: Sequence[Route], content: bool, found
 
 async def _differences(route: Route, checked: Checked, content: bool) -> AsyncIterator[Difference]:
     async with terminal.bar(f"Comparing {route.name}", lambda: (checked.nodes, None)):
-        async for difference in kind_of(route).verify(route, checked, content):
+        async for difference in kinds.verify(route, checked, content):
             yield difference
 
 
@@ -75,5 +75,7 @@ def _conclude(listing: terminal.JsonList, checked: Checked, content: bool, found
     if listing.wanted:
         listing.finish({"equal": not checked.different, "checked": checked, "sent_for_repair": found})
     else:
+        for reason in checked.skipped:
+            say(f"{reason}, so it was not compared. `bothways plan` compares with our own records.", "yellow")
         say(_summary(checked, content), "yellow" if checked.different else "green")
     return Exit.ATTENTION if checked.different else Exit.OK

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from bothways.errors import NoFeed
-from bothways.nodes import Lock, Node, Permissions, Version
+from bothways.nodes import Lock, Node, Permissions, Readers, Version
 
 Cursor = Mapping[str, Any]  # the connector's own; anything msgpack can hold, well under a megabyte
 Body = AsyncIterator[bytes]
@@ -255,3 +255,30 @@ class Directory(Connector):
 
         Members that are missing are created. Raises Rejected rather than add one to a group of administrators.
         """
+
+
+class Person(NamedTuple):
+    # As the system spells it.
+    name: str
+    # The name, every group that it is in however deeply, and its roles.
+    authorities: frozenset[str]
+    administrator: bool = False
+
+
+class Secured(Connector):
+    """A system that can say who may read what, so that a search index can enforce the same."""
+
+    @abstractmethod
+    async def readers(self, acl: str) -> Readers | None:
+        """Of a `Node.acl`, from a request sent after this call began. None if there is no such list any more.
+
+        The feed reports a change in it under the same name.
+        """
+
+    @abstractmethod
+    async def person(self, name: str) -> Person | None:
+        """None if there is no such user, or the account is disabled."""
+
+    @abstractmethod
+    async def sign_in(self, authorization: str) -> str | None:
+        """The user whom this value of an HTTP Authorization header proves. None if the system refuses it."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from bothways.fingerprints import INHERIT
-from bothways.nodes import Permissions, Value
+from bothways.nodes import Permissions, Readers, Value
 
 _STRENGTH = {
     "Read": 1,
@@ -58,6 +58,14 @@ def _readers(chain: Sequence[Permissions]) -> tuple[set[str], set[str], bool]:
             break
     allowed = {who for who, verdict in nearest.items() if verdict > 0}
     return allowed, nearest.keys() - allowed, all(permissions.inherit for permissions in chain)
+
+
+def readers_of(effective: Permissions) -> Readers:
+    """In doubt it shuts out: a permission that we do not know grants nothing, and denying it denies reading."""
+    entries = effective.entries
+    allowed = frozenset(each.authority for each in entries if each.allowed and each.permission in _STRENGTH)
+    denied = frozenset(each.authority for each in entries if not (each.allowed or each.permission in _WITHOUT_READING))
+    return Readers(allowed - denied, denied)
 
 
 def no_wider(copy: Sequence[Permissions], original: Sequence[Permissions]) -> bool:

@@ -11,6 +11,7 @@ from bothways.operations.streams import Page, page_of
 from bothways.routes import Route
 from bothways.tables import keys
 from bothways.tables.codec import Unreadable
+from bothways.tables.deliveries import Delivery
 from bothways.tables.records import Link
 from bothways.tables.state import Flag, Status
 
@@ -63,8 +64,9 @@ async def _flagged(
 
 async def _described(deployment: Deployment, key: str, flag: Flag) -> Stuck:
     try:
-        link = None if is_parked_event(key.encode()) else await deployment.record(key, Link)
+        link = None if is_parked_event(key.encode()) else await deployment.record(key, object)
     except Unreadable:
         link = None
+    link = link if isinstance(link, Link | Delivery) else None
     path = f"/{link.path}" if link and link.path else None
     return Stuck(key, key.partition("/")[0], flag.status, path, flag.reason, link.tries if link else 0)

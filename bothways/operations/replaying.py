@@ -79,7 +79,7 @@ async def replay_trees(
     """Queue the events. With `force` each node is read, and a one-way target loses whatever was edited on it."""
     ctx, roots = await deployment.context(route)
     if scope.offset:
-        events = _from_topic(deployment, ctx, *scope.offset)
+        events = from_topic(deployment, ctx, *scope.offset)
     elif scope.since or scope.transaction:
         events = _from_feeds(deployment, ctx, scope)
     elif scope.top and scope.top[1] != ctx.roots[scope.top[0]]:
@@ -136,10 +136,16 @@ async def _from_node(deployment: Deployment, ctx: Context, side: int, id: str) -
 
 
 async def _from_feeds(deployment: Deployment, ctx: Context, scope: Scope) -> AsyncIterator[Event]:
+    async for side, change in feed_changes(ctx, scope):
+        if event := await _of_change(deployment, ctx, side, change):
+            yield event
+
+
+async def feed_changes(ctx: Context, scope: Scope, sides: Sequence[int] = (0, 1)) -> AsyncIterator[tuple[int, Change]]:
     name, transaction = scope.transaction or (None, None)
     time = int(scope.since.timestamp() * 1000) if scope.since else None
     for side, system in enumerate(ctx.systems):
-        if name not in (None, system.name):
+        if side not in sides or name not in (None, system.name):
             continue
         try:
             cursor, more = await system.cursor_at(time=time, transaction=transaction), True
@@ -148,8 +154,7 @@ async def _from_feeds(deployment: Deployment, ctx: Context, scope: Scope) -> Asy
                 if page.rewound:
                     raise Halted(f"The history of {system.name} changed while it was read. Replay again.")
                 for change in page.changes:
-                    if event := await _of_change(deployment, ctx, side, change):
-                        yield event
+                    yield side, change
                 cursor, more = page.cursor, page.more
         except NoFeed as error:
             raise ConfigError(f"{error}. Without a feed, replay the whole route or one folder.") from error
@@ -159,7 +164,7 @@ async def _of_change(deployment: Deployment, ctx: Context, side: int, change: Ch
     """None for what lies outside the route and has never been in it: a feed covers its whole system."""
     if change.permissions:
         forward = await deployment.record(keys.watch(ctx.name, side, change.id), Forward)
-        return forward and (forward.to, Look(side, forward.id, access=True, forwarded=True))
+        return (forward.to, Look(side, forward.id, access=True, forwarded=True)) if forward else None
     if change.node and ctx.inside(side, change.node):
         return look_at(ctx, side, change.node)
     unread = change.node is None and not change.gone
@@ -168,7 +173,7 @@ async def _of_change(deployment: Deployment, ctx: Context, side: int, change: Ch
     return None
 
 
-async def _from_topic(deployment: Deployment, ctx: Context, partition: int | None, offset: int) -> AsyncIterator[Event]:
+async def from_topic(deployment: Deployment, ctx: Context, partition: int | None, offset: int) -> AsyncIterator[Event]:
     """Only what was seen is replayed. An old approval, or an old wish to keep a node, must not count twice."""
     if not isinstance(deployment.state, KafkaState):
         raise ConfigError("Only the Kafka host keeps past events. Replay from a time or a transaction instead.")

@@ -38,6 +38,8 @@ class Checked:
     # Of one side.
     bytes: int = 0
     different: int = 0
+    # The routes that cannot be compared, each with the reason.
+    skipped: list[str] = field(default_factory=list)
 
 
 async def verify_trees(route: Route, checked: Checked, content: bool) -> AsyncIterator[Difference]:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from bothways.connectors.base import Connector, Writable
+from bothways.connectors.sink import Sink
+from bothways.errors import ConfigError
 from bothways.routes import End, Route, RouteRules
 from bothways.settings.mistakes import Mistakes, Place, suggest
 from bothways.settings.validation import validate
@@ -17,7 +19,8 @@ Systems = Mapping[str, Connector | None]
 def read_route(name: str, section: dict[str, Any], systems: Systems, mistakes: Mistakes) -> Route | None:
     place = ("routes", name)
     rest = {key: value for key, value in section.items() if key not in END_KEYS}
-    rules = validate(RouteRules, rest, place, mistakes, END_KEYS)
+    target = systems.get(str(section.get("to")).partition(":")[0])
+    rules = validate(target.Rules if isinstance(target, Sink) else RouteRules, rest, place, mistakes, END_KEYS)
 
     match [key for key in END_KEYS if key in section], section.get("between"):
         case ["between"], [one, other]:
@@ -35,6 +38,15 @@ def read_route(name: str, section: dict[str, Any], systems: Systems, mistakes: M
 
     if not (rules and first and second):
         return None
+    if isinstance(first.system, Sink) or (first.writable and isinstance(second.system, Sink)):
+        sink = first.system if isinstance(first.system, Sink) else second.system
+        mistakes.add(place, f"'{sink.name}' can only be written. Use it as the 'to:' of a one-way route.")
+        return None
+    if isinstance(target, Sink):
+        try:
+            target.outlet(Route(name, (first, second), rules))
+        except ConfigError as error:
+            mistakes.add(place, str(error))
     names = dict.fromkeys([first.system.name, second.system.name])
     if rules.prefer is not None and rules.prefer not in names:
         mistakes.add(
@@ -59,7 +71,7 @@ def _read_end(text: Any, writable: bool, place: Place, systems: Systems, mistake
     elif {".", ".."} & set(steps):
         mistakes.add(place, "a path cannot hold '.' or '..'. Write it out from the top.")
     elif system := systems[name]:
-        if isinstance(system, Writable) or not writable:
+        if isinstance(system, Writable | Sink) or not writable:
             return End(system, "/" + "/".join(steps), writable)
         mistakes.add(place, f"'{name}' can only be read. Use it as the 'from:' of a one-way route.")
     return None

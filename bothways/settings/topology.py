@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 from typing import NamedTuple
 
+from bothways.connectors.sink import Sink
 from bothways.routes import End, Route
 from bothways.settings.mistakes import Mistakes
 
@@ -29,6 +30,8 @@ def check_topology(routes: Sequence[Route], addresses: Mapping[str, str], mistak
     one_way: list[Flow] = []
     for route in routes:
         first, second = route.ends
+        if isinstance(second.system, Sink) and second.system.shared:
+            continue
         forward = Flow(route.name, spot(first), spot(second))
         if _overlap(forward.source, forward.target):
             same = "" if first.system is second.system else " (the two systems have the same url)"

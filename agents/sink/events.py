@@ -1,0 +1,37 @@
+"""What the agents of a route to a sink say to each other, besides Look."""
+
+from bothways.tables.codec import stored
+
+
+@stored
+class Enrol:
+    """To a folder's Roll, or to the Line: put these keys down."""
+
+    keys: list[str]
+
+
+@stored
+class Listed:
+    """To a folder's Roll: the total of what a listing shows. None when the folder has left the route."""
+
+    total: int | None = None
+
+
+@stored
+class Recall:
+    """From a Roll that has forgotten its keys: look at the node, and enrol again if it is still there."""
+
+
+@stored
+class Cite:
+    """To a list of readers: a node uses it."""
+
+
+@stored
+class Admit:
+    """From the Line: it is this follow-up's turn."""
+
+
+@stored
+class Leave:
+    """To the Line: a follow-up has had its turn."""
