@@ -62,9 +62,8 @@ class Call:
         self.repo = repo
         self.faults = faults
         self.tickets = tickets
-        pairs = parse_qsl(request.target.partition("?")[2])
-        self.query = dict(reversed(pairs))
-        self.include = [name.strip() for key, names in pairs if key == "include" for name in names.split(",")]
+        self.query = dict(reversed(parse_qsl(request.target.partition("?")[2])))  # of repeats, the first counts
+        self.include = [name.strip() for name in self.query.get("include", "").split(",") if name]
         self.language = re.split(r"[-_,;]", request.headers.get("accept-language", ""))[0].lower().strip("* ") or "en"
         self.users: dict[str, Json] = {}
 
