@@ -68,14 +68,17 @@ class Reader:
             return await self.decode(entry, node)
         raise self.gone(node.id)
 
+    def _hint(self, id: str, handle: str | None) -> int | None:
+        return self._tracking.handles.get(id) or (int(handle) if handle and handle.isdecimal() else None)
+
     async def row(self, id: str, handle: str | None) -> Row | None:
-        hint = self._tracking.handles.get(id) or (int(handle) if handle and handle.isdecimal() else None)
+        hint = self._hint(id, handle)
         if not hint or not await self._tracking.works():
             return None
         row = await self._tracking.row(hint)
         if row and row.id == id:
             return row
-        if self._tracking.handles.get(id) == hint:
+        if self._tracking.handles.get(id) == hint and not self._tracking.shuns(hint):
             del self._tracking.handles[id]
         return None
 
@@ -98,6 +101,8 @@ class Reader:
         node = await self.from_rest(id)
         if node and node.folder and not row and await self._tracking.handle(node):
             row = await self.row(id, None)  # folders are read again and again, as the ancestors of other nodes
+        if node and not row:
+            return replace(node, watch=await self._tracking.watch(self._hint(id, handle))), None
         return _completed(node, row) if node and row else node, row
 
     async def locate(self, path: str) -> Node | None:

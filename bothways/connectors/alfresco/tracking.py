@@ -24,6 +24,7 @@ REMEMBERED = 100_000
 RETRY_CLOSED = 30.0  # seconds before reads try a closed feed again
 GIVE_UP = 60.0  # seconds of nothing but failures, while REST answers, before the feed counts as closed
 SHUN = 600.0  # seconds for which a node that broke a batch is read through REST
+TRIES, QUICK = 4, 5.0  # a failure within so many seconds may be the link's, and not the node's
 # The top folder is among the first nodes that a new repository makes.
 FIRST_NODES = 200
 CHILDLESS = {"includeChildAssociations": False, "includeChildIds": False}
@@ -164,10 +165,20 @@ class Tracking:
         if acl is not None:
             self._acls.put(acl, id if self._acls.get(acl, id) == id else None)
 
-    async def metadata(self, ids: list[int], **flags: bool) -> dict[int, Json]:
+    def shuns(self, handle: int) -> bool:
+        return self._shunned.get(handle, 0) > self._session.clock()
+
+    async def watch(self, handle: int | None) -> str | None:
+        """The watch name of a node whose metadata is shunned. Without it, edits of its permissions would be missed."""
+        if not (handle and self.shuns(handle) and self._open):
+            return None
+        rows = (await self.ask("nodes", "nodes", json=LIVE | {"fromNodeId": handle, "toNodeId": handle}))["nodes"]
+        return next((f"acl:{row['aclId']}" for row in rows if row.get("aclId")), None)
+
+    async def metadata(self, ids: list[int], tries: int = TRIES, /, **flags: bool) -> dict[int, Json]:
         """Rows by database id, less those that are gone or that the server cannot show."""
         now = self._session.clock()
-        if not (ids := [id for id in ids if self._shunned.get(id, now) <= now]):
+        if not (ids := [id for id in ids if not self.shuns(id)]):
             return {}
         try:
             rows = (await self.ask("metadata", "nodes", json={"nodeIds": ids} | CHILDLESS | flags))["nodes"]
@@ -178,6 +189,8 @@ class Tracking:
         except NoFeed:
             return {}
         except Flaky:
+            if len(ids) == 1 and tries > 1 and self._session.clock() - now < QUICK:
+                return await self.metadata(ids, tries - 1, **flags)
             if len(ids) == 1:
                 self._shunned.put(ids[0], now + SHUN)
                 return {}
