@@ -78,7 +78,7 @@ async def give_up_name(v: Visit, name: str) -> None:
     if sides := [side for side in sides if v.ctx.writable(side)]:
         for side in sides:
             await v.guard(side)
-        renamed = _tagged(v.node(sides[0]), v.name(sides[0]))
+        name, renamed = v.node(sides[0]).name, _tagged(v.node(sides[0]), v.name(sides[0]))
         v.report_conflict("name clash", 1 - sides[0], (name, renamed) if sides[0] else (renamed, name))
         await _rename(v, sides, renamed)
         v.did(f"renamed to {renamed!r}, because another node has the name {name!r}")
