@@ -157,18 +157,18 @@ def moment(text: str) -> datetime:
             return (datetime.now() - timedelta(**{UNITS[match[2]]: int(match[1])})).astimezone()
         return datetime.fromisoformat(text).astimezone()
     except (ValueError, OverflowError):
-        raise ValueError("write a time such as 2027-01-31 or 2027-01-31T09:30Z, or an age such as 90m or 2d") from None
+        raise click.BadParameter("write a time such as 2027-01-31T09:30Z, or an age such as 90m or 2d") from None
 
 
 def transaction(text: str) -> tuple[str, int]:
     if not (match := re.fullmatch(r"([^:]+):([0-9]{1,18})", text)):
-        raise ValueError("write the system and its transaction, such as sydney:8120")
+        raise click.BadParameter("write the system and its transaction, such as sydney:8120")
     return match[1], int(match[2])
 
 
 def offset(text: str) -> tuple[int | None, int]:
     if not (match := re.fullmatch(r"(?:([0-9]{1,9}):)?([0-9]{1,18})", text)):
-        raise ValueError("write an offset such as 1200, or a partition and its offset, such as 3:1200")
+        raise click.BadParameter("write an offset such as 1200, or a partition and its offset, such as 3:1200")
     return int(match[1]) if match[1] else None, int(match[2])
 
 
@@ -197,32 +197,33 @@ def replay(
     if sum(given is not None for given in (node, since, transaction, offset)) > 1:
         raise click.UsageError("Give only one of NODE, --since, --transaction and --offset.")
     from bothways.cli import replaying
+    from bothways.operations.replaying import Scope
 
-    execute(replaying.replay(current(), replaying.Scope(since, transaction, offset), node, force, dry_run, wait))
+    execute(replaying.replay(current(), Scope(since, transaction, offset), node, force, dry_run, wait))
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("archive", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
 @options.host
 @options.json
 @options.config
-def backup(file: Path) -> None:
+def backup(archive: Path) -> None:
     """Save the state to FILE, running or stopped."""
     from bothways.cli import saving
 
-    execute(saving.backup(current(), file))
+    execute(saving.backup(current(), archive))
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("archive", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @options.host
 @options.json
 @options.config
-def restore(file: Path) -> None:
+def restore(archive: Path) -> None:
     """Load a backup into a stopped host that has no state."""
     from bothways.cli import saving
 
-    execute(saving.restore(current(), file))
+    execute(saving.restore(current(), archive))
 
 
 @click.command()

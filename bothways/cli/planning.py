@@ -9,8 +9,8 @@ from bothways.cli.exits import Exit
 from bothways.cli.opening import deployed
 from bothways.cli.options import Options
 from bothways.cli.terminal import count, say
+from bothways.operations import kinds
 from bothways.operations.deployment import Deployment
-from bothways.operations.kinds import kind_of
 from bothways.operations.planning import Action, Step, Surveyed
 from bothways.routes import Route
 
@@ -54,7 +54,7 @@ async def plan(options: Options, everything: bool) -> int:
 async def _steps(deployment: Deployment, routes: Sequence[Route], surveyed: Surveyed) -> AsyncIterator[Step]:
     async with terminal.bar("Planning", lambda: (surveyed.nodes, None)):
         for route in routes:
-            async for step in kind_of(route).plan(deployment, route, surveyed):
+            async for step in kinds.plan(deployment, route, surveyed):
                 yield step
 
 

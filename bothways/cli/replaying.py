@@ -5,8 +5,8 @@ from bothways.cli.exits import Exit
 from bothways.cli.opening import deployed, note_if_stopped
 from bothways.cli.options import Options
 from bothways.cli.terminal import count, say
+from bothways.operations import kinds
 from bothways.operations.deployment import Deployment
-from bothways.operations.kinds import kind_of
 from bothways.operations.replaying import Replayed, Scope, scopes
 from bothways.operations.syncing import Work, settle
 from bothways.routes import Route
@@ -36,5 +36,5 @@ async def replay(options: Options, scope: Scope, node: str | None, force: bool, 
 async def _queue(deployment: Deployment, route: Route, scope: Scope, force: bool, dry_run: bool) -> Replayed:
     replayed = Replayed(route.name)
     async with terminal.bar(f"Listing {route.name}", lambda: (replayed.events, None)):
-        await kind_of(route).replay(deployment, route, scope, replayed, force, dry_run)
+        await kinds.replay(deployment, route, scope, replayed, force, dry_run)
     return replayed

@@ -47,7 +47,13 @@ async def sync(options: Options) -> int:
 
 def exit_after_sync(statuses: Sequence[RouteStatus]) -> Exit:
     """A node that still waits, as for a user's lock, means that the two sides differ."""
-    return max(EXITS.get(each.health, Exit.ATTENTION if each.waiting else Exit.OK) for each in statuses)
+    return max(_exit(each, Exit.ATTENTION if each.waiting else Exit.OK) for each in statuses)
+
+
+def _exit(route: RouteStatus, otherwise: Exit = Exit.OK) -> Exit:
+    if route.health is Health.HALTED and route.lag is None:
+        return Exit.USAGE  # it has never started, so the config names the wrong folders
+    return EXITS.get(route.health, otherwise)
 
 
 async def run(options: Options) -> int:
@@ -73,7 +79,7 @@ async def status(options: Options) -> int:
         where = "on Kafka" if deployment.host is Host.KAFKA else f"with the state in {deployment.config.state}"
         say(f"Running, {where}." if running else f"Stopped, {where}. This is how it was left.")
         show(options, statuses, lag=True)
-    return max(EXITS.get(each.health, Exit.OK) for each in statuses)
+    return max(map(_exit, statuses))
 
 
 def show(options: Options, statuses: Sequence[RouteStatus], lag: bool = False) -> None:

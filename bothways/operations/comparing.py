@@ -67,7 +67,7 @@ async def path_of(ctx: Context, side: int, id: str) -> str | None:
     if id == ctx.roots[side]:
         return "/"
     node = await ctx.get(side, id)
-    return node and f"/{ctx.path(side, node)}"
+    return f"/{ctx.path(side, node)}" if node else None
 
 
 async def _bytes(ctx: Context, nodes: Sequence[Node], content: bool = True) -> list[Facet]:

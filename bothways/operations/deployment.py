@@ -3,12 +3,15 @@
 import os
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
+
+from rocksdict import Rdict
 
 from bothways.agents.context import Context
 from bothways.agents.hosts.embedded import Embedded, open_embedded_state
@@ -21,6 +24,7 @@ from bothways.settings import Config
 from bothways.tables import keys, local
 from bothways.tables.codec import decode, encode
 from bothways.tables.records import Forward, Link, Tracking
+from bothways.tables.rocks import open_exclusive
 from bothways.tables.state import Flag, Message, State
 
 Record = TypeVar("Record")
@@ -38,6 +42,7 @@ class Deployment:
     state: State
     # Whether some process is working on the queued events.
     running: Callable[[], Awaitable[bool]]
+    _copy: Rdict | None = None
 
     @classmethod
     def of(cls, config: Config, host: Embedded) -> "Deployment":
@@ -48,8 +53,16 @@ class Deployment:
 
         return cls(config, Host.EMBEDDED, host, always)
 
+    @asynccontextmanager
+    async def in_bulk(self, route: Route) -> AsyncIterator["Deployment"]:
+        """For looking up most of a route's records, from a copy. A live lookup takes a millisecond or more."""
+        with TemporaryDirectory() as folder, closing(open_exclusive(Path(folder), "db")) as copy:
+            async for key, data in self.state.records(f"{route.name}/".encode()):
+                copy.put(key, data)
+            yield replace(self, _copy=copy)
+
     async def record(self, key: str, kind: type[Record]) -> Record | None:
-        data = await self.state.get(key.encode())
+        data = await self.state.get(key.encode()) if self._copy is None else self._copy.get(key.encode())
         record = data and decode(data)
         return record if isinstance(record, kind) else None
 

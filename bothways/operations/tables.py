@@ -11,7 +11,7 @@ from bothways.operations.deployment import Deployment
 from bothways.routes import Route
 from bothways.settings.mistakes import suggest
 from bothways.tables.codec import Unreadable, decode
-from bothways.tables.records import Link
+from bothways.tables.records import Forward, Link
 from bothways.tables.state import Flag
 from bothways.tables.wire import pack, unpack_message
 
@@ -84,8 +84,8 @@ def read_entry(key: bytes, data: bytes) -> Entry:
         kind, record = _decoded(data)
     rest = key.decode().partition("/")[2]
     table = next((table for table in (*NAMED, FORWARDS) if rest.startswith(table.prefixes)), OTHER)
-    if rest.startswith(LINKS.prefixes) and kind in (Link.__name__, Unreadable.__name__):
-        table = LINKS
+    if rest.startswith(LINKS.prefixes) and kind != Forward.__name__:
+        table = LINKS if kind in (Link.__name__, Unreadable.__name__) else OTHER
     return Entry(key.decode(), table.name, kind, record)
 
 

@@ -21,8 +21,7 @@ from bothways.settings.topology import check_topology
 from bothways.settings.validation import SECTION, validate
 
 CONNECTORS = "bothways.connectors"
-# Names become parts of table keys and Kafka topics.
-NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,63}")
 MAX_ENTRIES = 500
 
 
@@ -96,8 +95,10 @@ def _entries(key: str, entries: dict[str, Any], mistakes: Mistakes) -> Iterator[
         mistakes.raise_any()
     for name, section in entries.items():
         if not NAME.fullmatch(name):
-            fix = "use up to 64 letters, digits, dashes and underscores, not starting with a dash."
+            fix = "use up to 64 letters, digits, dashes, underscores and dots, not starting with a dash or dot."
             mistakes.add((key, name), f"as a name, {fix}")
+        elif key == "routes" and "." in name:
+            mistakes.add((key, name), "a route's name becomes part of Kafka topics' names. Use a dash for the dot.")
         elif not isinstance(section, dict):
             mistakes.add((key, name), SECTION)
         else:

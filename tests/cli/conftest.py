@@ -1,0 +1,3 @@
+from tests.operations.conftest import synced, world
+
+__all__ = ["synced", "world"]
