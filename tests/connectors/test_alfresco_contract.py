@@ -5,6 +5,7 @@ import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import httpx
 import pytest
 
 from bothways.errors import Locked, Rejected, Unavailable
@@ -283,3 +284,24 @@ async def test_checks(server, system):
     assert (fault.ok, "`password`" in fault.detail, "hunter2" in fault.detail) == (False, True, False)
     with pytest.raises(Unavailable):
         await stranger.identity()
+
+
+async def test_check_says_what_an_ordinary_account_misses(server, system):
+    password = uuid.uuid4().hex
+    server.colleague()
+    server.call("PUT", f"/people/{COLLEAGUE}", json={"password": password})
+    findings = await server.connect(user=COLLEAGUE, password=password).check(True)
+    [fault] = [finding for finding in findings if not finding.ok]
+    assert (fault.subject, "misses folders closed to it" in fault.detail) == ("rights", True)
+
+
+async def test_labels_are_reached_where_a_proxy_blocks_the_action_queue(server, root):
+    link = server.simulator.transport() if server.simulator else httpx.AsyncHTTPTransport()
+
+    async def proxy(request):
+        return httpx.Response(403) if "actionQueue" in request.url.path else await link.handle_async_request(request)
+
+    system = server.connect(httpx.MockTransport(proxy))
+    node = await system.step(await make(system, document(root, "a.txt", label="1.0")), "2.1", "é & more")
+    assert [(each.label, each.comment) for each in await system.history(node)] == [("1.0", ""), ("2.1", "é & more")]
+    await link.aclose()

@@ -95,6 +95,12 @@ class TestFeed(Simulated):
             await system.get(ids[7])
         assert (system.resting, (await system.get(ids[8])).name) == (False, "8")
 
+    async def test_a_broken_site_stalls_no_change_of_members(self, server, faults, system):
+        sites = [server.call("POST", "/sites", json={"title": name, "visibility": "PUBLIC"})["guid"] for name in "abc"]
+        cursor, faults.broken_nodes = (await system.poll(None)).cursor, [sites[1]]
+        server.call("POST", "/sites/c/members", json={"id": "guest", "role": "SiteConsumer"})
+        assert sites[2] in (await drain(system, cursor))[0]
+
 
 class TestLink(Simulated):
     @pytest.mark.parametrize("outage", ["refuse", "503", "login_page"])

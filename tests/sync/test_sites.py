@@ -6,6 +6,8 @@ from tests.sync.conftest import simulated_only
 from tests.sync.test_facets import add, listed
 
 WRITER = "bothways-test-writer"
+# Named by no node, so that no sync has created it, disabled, on a real server.
+OUTSIDER = "bothways-test-outsider"
 ROLES = ("SiteManager", "SiteCollaborator", "SiteContributor", "SiteConsumer")
 
 
@@ -109,7 +111,7 @@ def test_visibility_travels_both_ways_with_its_permissions(world, a, b, name):
         side.call("PUT", f"/sites/{name}", json={"visibility": visibility})
         assert sync(world)["visibility"] == visibility
         for each in (a, b):
-            outsider = each.as_user(WRITER)
+            outsider = each.as_user(OUTSIDER)
             statuses = [outsider.send("GET", f"/nodes/{each.id(path)}") for path in ("", "documentLibrary/a.txt")]
             assert [answer.is_success for answer in statuses] == [visibility != "PRIVATE", visibility == "PUBLIC"]
 
@@ -121,7 +123,7 @@ def test_a_private_site_closes_a_public_one_that_it_meets(world, a, b, name):
     world.sync()
     for side in (a, b):
         for path in ("", "documentLibrary/a.txt"):
-            assert side.as_user(WRITER).send("GET", f"/nodes/{side.id(path)}").status_code == 403
+            assert side.as_user(OUTSIDER).send("GET", f"/nodes/{side.id(path)}").status_code == 403
 
 
 @simulated_only
@@ -135,7 +137,7 @@ def test_a_restricted_site_is_never_open_even_across_a_crash(world, a, b, name, 
 
     def poll(commit):
         if site := b.simulator.view.at(b.top):
-            nodes = [node for node in site.walk() if node is not None and node.readable_by(WRITER)]
+            nodes = [node for node in site.walk() if node.readable_by(WRITER)]
             open_to_all.update(node.name for node in nodes)
             commits.append(commit)
             if len(commits) == crash_after:

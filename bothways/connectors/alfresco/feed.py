@@ -1,6 +1,7 @@
 """The change feed: from lists of commits to pages of changes."""
 
 import bisect
+import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -261,11 +262,13 @@ class Feed:
         return Change(id, replace(node, partial=True, revision=None)) if node else None
 
     async def _sites(self) -> list[Change]:
-        entry = await self._session.find(node_path("-root-"), relativePath="Sites", include=shapes.INCLUDE)
-        if entry is None:
-            return []
-        sites = self._reader.children(await self._reader.sketch(entry))
-        return [Change(node.id, node) async for node in sites if node.type == "st:site"]
+        changes = []
+        # A broken site must not stall the feed. What is missed here, the next comparison of the trees finds.
+        with contextlib.suppress(Flaky, Rejected):
+            if entry := await self._session.find(node_path("-root-"), relativePath="Sites", include=shapes.INCLUDE):
+                async for node in self._reader.children(await self._reader.sketch(entry)):
+                    changes += [Change(node.id, node)] if node.type == "st:site" else []
+        return changes
 
     async def touched_since(self, time: int) -> AsyncIterator[list[Json]]:
         """Pages of the rows, live or in the trashcan, that a commit at or after `time` was the last to touch."""
