@@ -1,6 +1,8 @@
 """Options that every command shares. Each may come before or after the command's name."""
 
 import shlex
+import shutil
+import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +28,16 @@ class Options:
     def command(self, *words: str, host: bool = True) -> str:
         """A command for the same config, ready to paste."""
         config = ["-c", str(self.file)] if self.file else []
-        return shlex.join(["bothways", *words, *config, *(["--host", self.host] if host and self.host else [])])
+        # `make demo` runs it from a folder that is not on the PATH.
+        hidden = Path(sys.argv[0]).name == "bothways" and not shutil.which("bothways")
+        return shlex.join(
+            [
+                sys.argv[0] if hidden else "bothways",
+                *words,
+                *config,
+                *(["--host", self.host] if host and self.host else []),
+            ]
+        )
 
 
 def current() -> Options:

@@ -4,6 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from bothways.agents.hosts import archive
 from bothways.agents.hosts import backup as hosts
 from bothways.agents.hosts.archive import Summary
 from bothways.errors import ConfigError
@@ -13,7 +14,12 @@ from bothways.tables import local
 
 
 async def backup(config: Config, host: Host, file: Path) -> Summary:
-    """Works while the routes run."""
+    """Works while the routes run. It replaces an older backup, but no other file."""
+    if file.exists() and file.stat().st_size:
+        try:
+            next(archive.read(file), None)
+        except ConfigError:
+            raise ConfigError(f"{file} exists and is not a backup, so it is left as it is. Name another.") from None
     if host is Host.EMBEDDED:
         return await hosts.backup_embedded(config.state, file)
     return await hosts.backup_kafka(kafka_of(config), [route.name for route in config.routes], file)

@@ -50,7 +50,9 @@ async def test_a_record_of_a_newer_format_is_refused(synced):
 
 
 async def test_a_backup_brings_lost_state_back(synced):
-    await synced.cli("backup", "state.gz")
+    assert "not a backup" in (await synced.cli("backup", "bothways.yaml", status=2)).err
+    for _ in range(2):
+        await synced.cli("backup", "state.gz")
     assert "holds state" in (await synced.cli("restore", "state.gz", status=2)).err
     shutil.rmtree(synced.folder / "state")
     assert "as a bothways backup" in (await synced.cli("restore", "bothways.yaml", status=2)).err
