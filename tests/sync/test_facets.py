@@ -153,10 +153,10 @@ def test_tags_and_categories_merge_one_by_one(world, sides, name):
 @pytest.mark.parametrize("settings", [{}, {"tracking_secret": None}], ids=["feed", "walk"])
 def test_comments(world, a, b, settings):
     def sync():
-        world.run(2 if settings else 0)
+        world.run(7 if settings else 0)
         world.sync()
 
-    world.settings, world.rules = settings, {"walk": 1}
+    world.settings, world.rules = settings, {"walk": 6}
     a.file("a.txt")
     a.permit("a.txt", "GROUP_EVERYONE Collaborator")
     writer = a.as_user("bothways-test-writer")

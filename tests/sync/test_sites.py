@@ -1,9 +1,14 @@
 """A whole site, as the root of a route or inside one."""
 
+from contextlib import ExitStack
+
 import pytest
 
+from tests.kafka import Kafka
+from tests.operations.world import ended, open_world, until
 from tests.sync.conftest import simulated_only
-from tests.sync.test_facets import add, listed
+from tests.sync.repository import Repository
+from tests.sync.test_facets import add, comments, ends, listed, refer, rules
 
 WRITER = "bothways-test-writer"
 # Named by no node, so that no sync has created it, disabled, on a real server.
@@ -165,3 +170,42 @@ def test_sites_come_and_go_inside_a_route(world, a, b, name):
     assert (b.node(), world.outstanding()) == (None, {})
     a.restore(id)
     assert sync(world) == before
+
+
+@simulated_only
+@pytest.mark.parametrize("host", ["embedded", "kafka"])
+async def test_the_commands_sync_and_verify_a_site_on_either_host(tmp_path, host):
+    async with open_world(tmp_path) as world:
+        a, b = [Repository("", each.url, "/Sites/plans", each.sim) for each in (world.sydney, world.london)]
+        new_site(a, "plans", "PRIVATE")
+        source, target = "documentLibrary/source.txt", "documentLibrary/filed/target.txt"
+        for path in (source, target):
+            a.file(path, versioned=True)
+        refer(a, source, target)
+        add(a, source, "tags", tag="draft")
+        add(a, source, "comments", content="Hello")
+        move = {"actionDefinitionId": "move", "params": {"destination-folder": a.id("documentLibrary/filed")}}
+        a.folder("documentLibrary/inbox")
+        a.call("POST", rules(a, "documentLibrary/inbox"), json={"name": "file", "isEnabled": True, "actions": [move]})
+        route = {"between": ["sydney:/Sites/plans", "london:/Sites/plans"]}
+        with ExitStack() as stack:
+            kafka = stack.enter_context(Kafka(tmp_path)) if host == "kafka" else None
+            world.configure(route, **{"kafka": {"brokers": kafka.brokers, "partitions": 4}} if kafka else {})
+            process = await world.start("worker" if kafka else "run")
+            await until(lambda: b.node(source) and ends(b, source) and comments(b, source))
+            add(b, source, "comments", content="Reply")
+            b.call("POST", "/sites/plans/members", json={"id": "guest", "role": "SiteConsumer"})
+            a.write(page(a), b"<page>Ours</page>")
+            await until(
+                lambda: (
+                    len(comments(a, source)) == 2
+                    and b.read(page(b)) == b"<page>Ours</page>"
+                    and settings(a) == settings(b)
+                    and b.send("GET", rules(b, "documentLibrary/inbox")).is_success
+                )
+            )
+            process.terminate()
+            await ended(process)
+        assert await world.differences() == {}
+        add(b, target, "tags", tag="late")
+        assert await world.differences() == {f"/{target}": {"extra/tag/late": (None, True)}}
