@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from bothways.connectors.base import Connector, Writable
+from bothways.agents.lease import Lease
+from bothways.connectors.base import Connector, Versioned, Writable
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
 from bothways.fingerprints import fingerprint
@@ -34,6 +35,7 @@ class Context:
         self.writes = 0
         # Whether the tracker, if it runs here, has made sure which repositories it is talking to.
         self.identified = False
+        self.lease = Lease(route, clock, self.doubt)
         self._doubted = clock()
         self._asked = float("-inf")
         self._vouched = asyncio.Event()
@@ -42,6 +44,7 @@ class Context:
         self._prepared = [False, False]
         self._bytes = 0
         self._room = asyncio.Condition()
+        self._accesses: dict[int, Awaitable[Permissions]] = {}
         self._chains: dict[tuple[int, str], Awaitable[list[Node] | None]] = {}
 
     # The two ends
@@ -57,12 +60,25 @@ class Context:
 
     async def prepare(self, side: int, system: Writable) -> None:
         """Call before each write."""
+        await self.lease.hold()
         self.writes += 1
         if not self._prepared[side]:
             async with self._preparing:
                 if not self._prepared[side]:
                     await system.prepare()
                     self._prepared[side] = True
+
+    def shared(self, field: str) -> bool:
+        """Whether both ends can hold the field. No other travels."""
+        return self.systems[0].holds(field) and self.systems[1].holds(field)
+
+    def only_adds(self, side: int) -> bool:
+        """Whether a field that only this side has is its own affair: the route's source never spoke of it."""
+        return not self.writable(1 - side) and self.systems[1 - side].sparse
+
+    @property
+    def keeps_versions(self) -> bool:
+        return all(isinstance(system, Versioned) for system in self.systems)
 
     def stamp_key(self, side: int) -> str:
         """Under which this route's stamps are found on `side`. It outlasts renaming the route or a system."""
@@ -126,6 +142,20 @@ class Context:
         if (side, folder) not in self._chains:
             self._chains[side, folder] = asyncio.ensure_future(self._read_chain(side, folder))
         return await self._chains[side, folder]
+
+    async def root_access(self, side: int) -> Permissions:
+        """The permissions in force at the root, from a request sent after this call began."""
+
+        async def read() -> Permissions:
+            try:
+                root = await self.root(side)
+            finally:
+                del self._accesses[side]
+            return await self.systems[side].effective_permissions(root)
+
+        if side not in self._accesses:
+            self._accesses[side] = asyncio.ensure_future(read())
+        return await self._accesses[side]
 
     async def _read_chain(self, side: int, folder: str) -> list[Node] | None:
         try:

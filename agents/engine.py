@@ -1,7 +1,9 @@
 """What a host runs: it decodes each event and hands it to the agent for its kind of key."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from bothways.agents.context import Context
 from bothways.agents.events import Compare, Dismiss, Go, Look, Poll, Vouched, Wake
@@ -21,14 +23,28 @@ from bothways.tables.codec import decode, encode
 from bothways.tables.records import Conflict
 from bothways.tables.state import Flag, Message, Status
 
+_LEAVE_SECONDS = 3
+
 
 class Engine:
-    def __init__(self, routes: Sequence[Route], clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, routes: Sequence[Route], clock: Callable[[], float] = time.time, passing: bool = False) -> None:
+        """An engine that is `passing` runs only until the routes are quiet, so it takes a lease only to write."""
         self.contexts = {route.name: Context(route, clock) for route in routes}
+        for ctx in self.contexts.values():
+            ctx.lease.passing = passing
 
     @property
     def routes(self) -> Sequence[str]:
         return list(self.contexts)
+
+    def identify(self, install: str) -> None:
+        for ctx in self.contexts.values():
+            ctx.lease.identify(install)
+
+    async def leave(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LEAVE_SECONDS):
+                await asyncio.gather(*(ctx.lease.release() for ctx in self.contexts.values()))
 
     def opening(self, route: str) -> Sequence[Message]:
         return [Message(keys.feed(route).encode(), encode(Poll()))]

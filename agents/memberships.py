@@ -35,6 +35,7 @@ async def follow_memberships(ctx: Context) -> list[str]:
                 try:
                     members = await systems[1 - side].members(group)
                     if members is not None or tied:
+                        await ctx.lease.hold()
                         wrote |= await systems[side].follow(group, identities[1 - side], members or frozenset())
                 except (Flaky, Rejected) as error:
                     problems[group] = f"the members of {group} are not in step: {error}"

@@ -1,6 +1,7 @@
 """Running a route until there is nothing left for it to do by itself."""
 
 import asyncio
+import logging
 
 from bothways.agents.engine import Engine
 from bothways.agents.events import Poll
@@ -11,17 +12,28 @@ from bothways.tables.state import Flag, Status
 
 # A blip is not an outage: the tracker gets this many tries in a row.
 _TRIES = 3
-_PAUSE = 0.1
+_PAUSE, _LEASE_PAUSE = 0.1, 0.5
+
+log = logging.getLogger(__name__)
 
 
 async def until_quiet(host: Embedded, route: str) -> Flag | None:
     """Returns once a whole round has found nothing to write, or with the flag of whatever stops the route."""
     assert isinstance(host.handler, Engine)
     ctx, key = host.handler.contexts[route], keys.feed(route).encode()
-    failures, walked_at = 0, None
+    failures, walked_at, rival = 0, None, None
     while True:
         writes = ctx.writes
         await host.ask(key, encode(Poll(walk=walked_at != writes)))
+        if (tracker := await anext(flag async for _, flag in host.flags(key))).status == Status.STANDBY:
+            # Only a renewal shows that the other install is alive. A dead one's lease is waited out.
+            before, rival = rival, ctx.lease.rival
+            if before and rival and before.ends and rival.ends not in (None, before.ends):
+                return tracker
+            if before is None:
+                log.warning("%s: another install has the lease; waiting to see whether it is still running", route)
+            await asyncio.sleep(_LEASE_PAUSE)
+            continue
         walked_at = writes
         await host.idle(route)
         found = {flag.status: flag async for _, flag in host.flags(f"{route}/".encode())}
@@ -35,5 +47,5 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
         failures = 0
         if found.keys() & {Status.BUSY, Status.OFFLINE}:
             await asyncio.sleep(_PAUSE)
-        elif ctx.writes == writes:
+        elif ctx.writes == writes and tracker.status != Status.STANDBY:
             return None

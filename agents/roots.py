@@ -3,11 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from bothways.agents import exports
 from bothways.agents.context import Context, shares_access
 from bothways.agents.looks import stamp_origin, stamped
 from bothways.connectors.base import Writable
 from bothways.errors import ConfigError, Flaky, Halted, NameTaken
-from bothways.fingerprints import fingerprints, permission_fields, refs_in, with_fields
+from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fields, refs_in, with_fields
 from bothways.merge.fields import changed_fields
 from bothways.nodes import FOLDER, Node, Stamp
 from bothways.tables.records import Feed, Tracking
@@ -31,7 +32,7 @@ async def establish(ctx: Context) -> Tracking:
     ctx.bind((first.id, second.id))
     tracking = Tracking((Feed(identities[0], first.id), Feed(identities[1], second.id)))
     for side, root in enumerate(roots):
-        if shares_access(first, second):
+        if shares_access(first, second) or not ctx.shared(INHERIT):
             break
         # By its stamp, so that neither a crash just now nor lost tables make it pass for someone's own folder.
         if ctx.writable(side) and root.permissions and stamped(ctx, side, root) == (0, roots[1 - side].id):
@@ -40,6 +41,8 @@ async def establish(ctx: Context) -> Tracking:
 
 
 async def _make(ctx: Context, side: int, original: Node) -> Node:
+    await exports.check_root(ctx, 1 - side, original)
+    await ctx.lease.contend()
     writer = await ctx.writer(side)
     properties = {name: value for name, value in original.properties.items() if not any(refs_in(value))}
     root = replace(
@@ -50,7 +53,7 @@ async def _make(ctx: Context, side: int, original: Node) -> Node:
         notice=None,
         local=None,
     )
-    return await _make_at(writer, ctx.route.ends[side].path, root)
+    return await _make_at(writer, ctx.route.ends[side].path, narrowed(root, ctx.shared))
 
 
 async def _make_at(writer: Writable, path: str, node: Node) -> Node:
@@ -82,6 +85,8 @@ async def recognise(ctx: Context, tracking: Tracking) -> None:
 
 async def follow_access(ctx: Context, tracking: Tracking) -> None:
     """Carry changes in who may enter the original root to the root that we made for it."""
+    if (guarded := exports.guarded_side(ctx)) is not None:
+        await exports.check_root(ctx, guarded, await ctx.root(guarded))
     if (side := tracking.made) is None:
         return
     source = ctx.systems[1 - side]

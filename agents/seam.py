@@ -41,6 +41,12 @@ class Handler(Protocol):
     @property
     def routes(self) -> Sequence[str]: ...
 
+    def identify(self, install: str) -> None:
+        """Before anything else: a name that all processes on this state share, and that no copy of the state has."""
+
+    async def leave(self) -> None:
+        """The install's last process is stopping, and no event is being handled."""
+
     def opening(self, route: str) -> Sequence[Message]:
         """Events to submit whenever a process starts to run the route."""
 

@@ -1,10 +1,12 @@
 """The agent that follows a route's two change feeds. Its cursors are stored only after the events that they cover."""
 
 import asyncio
+from dataclasses import replace
 
 from bothways.agents import roots
 from bothways.agents.context import Context
 from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
+from bothways.agents.lease import StandingBy
 from bothways.agents.looks import look_at
 from bothways.agents.outbox import Outbox, stalled
 from bothways.agents.seam import Outcome
@@ -21,15 +23,19 @@ from bothways.tables.state import Flag, Status
 async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) -> Outcome:
     tracking = record if isinstance(record, Tracking) else None
     try:
-        if tracking is None:
-            tracking = await roots.establish(ctx)
-        more = await _track(ctx, out, event, tracking)
+        with ctx.lease.turn():
+            tracking = tracking or await roots.establish(ctx)
+            more = await _track(ctx, out, event, tracking)
+    except StandingBy as standing_by:
+        return out.store(tracking, Flag(Status.STANDBY, str(standing_by), ctx.clock() + ctx.route.rules.poll))
     except BothwaysError as error:
         ctx.doubt()
         if tracking:
             tracking.tries += 1
         return out.store(tracking, stalled(error, tracking.tries - 1 if tracking else 2, ctx.clock()))
     tracking.tries = 0
+    if reason := ctx.lease.standing_by:
+        return out.store(tracking, Flag(Status.STANDBY, reason, ctx.clock() + (0 if more else ctx.route.rules.poll)))
     if more:
         return out.store(tracking, Flag(Status.BUSY, "catching up with the feeds", ctx.clock()))
     walks = [f"{feed.walking}; its tree is walked instead" for feed in tracking.feeds if feed.walking]
@@ -41,18 +47,22 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
     started = ctx.clock()
     if starting := not ctx.identified:
         await roots.recognise(ctx, tracking)
+    asked = event if isinstance(event, Poll) else Poll()
+    if await _takes_over(ctx, out, tracking):
+        asked = replace(asked, compare=True, root=True)
     read = await _pages(ctx, tracking)
     pages = [page if isinstance(page, Page) else None for page in read]
     if any(page and page.rewound for page in pages):
         await roots.recognise(ctx, tracking)
-    asked = event if isinstance(event, Poll) else Poll()
-    if starting or asked.root or _touches_root(ctx, tracking, pages):
+    if not ctx.lease.rival and (starting or asked.root or _touches_root(ctx, tracking, pages)):
         await roots.follow_access(ctx, tracking)
     if not tracking.begun:
         await _begin(ctx, out)
 
     # Nothing below fails, so a cursor never moves without its events.
     compare = _move_on(tracking, read, asked)
+    tracking.following = ctx.lease.rival is not None
+    tracking.term = tracking.term if tracking.following else ctx.lease.number
     ctx.identified = True
     ctx.vouch(compare.epochs, started)
     if compare.now or starting:
@@ -72,6 +82,19 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
     if isinstance(event, Vouch):
         out.send(event.asker, Vouched(compare.epochs, event.at))
     return False
+
+
+async def _takes_over(ctx: Context, out: Outbox, tracking: Tracking) -> bool:
+    """Contend for the lease. True if we have it now, and another install has had it since we last did."""
+    lease = ctx.lease
+    await lease.contend()
+    if lease.rival or not tracking.begun or tracking.term == lease.number:
+        return False
+    recent = 0 <= ctx.clock() - tracking.polled < lease.seconds
+    if not (tracking.following and recent) or any(feed.walking for feed in tracking.feeds):
+        for side in (0, 1):
+            await _note_stamps(ctx, out, side, await ctx.root(side))
+    return True
 
 
 async def _pages(ctx: Context, tracking: Tracking) -> list[Page | NoFeed]:
@@ -138,7 +161,7 @@ async def _begin(ctx: Context, out: Outbox) -> None:
 
 
 async def _note_stamps(ctx: Context, out: Outbox, side: int, top: Node) -> None:
-    """If tables were lost, a copy that has since been moved must be known before its original is copied again."""
+    """A copy that the tables lack, and that has been moved, must be known before its original is copied again."""
     if ctx.writable(side):
         async for node in subtree(ctx, side, top):
             key, look = look_at(ctx, side, node)

@@ -14,9 +14,15 @@ class RouteRules(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     prefer: str | None = Field(None, description="The system that wins every conflict. Without it, the later edit.")
+    export_restricted: bool = Field(
+        False, description="Also send what not everyone may read to a place without permissions, such as a folder."
+    )
     poll: float = Field(0.5, gt=0, description="Seconds between looks at an idle change feed.")
     walk: float = Field(30, gt=0, description="Seconds between tree walks, when a system has no change feed.")
     compare: float = Field(86_400, gt=0, description="Seconds between background comparisons of the two trees.")
+    lease: int = Field(
+        30, ge=0, le=3600, description="Seconds until another install may take over from a silent one. 0: no lease."
+    )
 
 
 class End(NamedTuple):

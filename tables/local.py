@@ -43,6 +43,12 @@ def refuse_if_restoring(db: Rdict, folder: Path) -> None:
         raise ConfigError(f"a restore into {folder} has not finished; run it again")
 
 
+def install_of(folder: Path) -> str:
+    """RocksDB draws a name for each new database. The file's inode tells the database from a copy of it."""
+    name = folder / DATABASE / "IDENTITY"
+    return f"{name.read_text().strip()}/{name.stat().st_ino}"
+
+
 def read_flag(db: Rdict, key: bytes) -> Flag | None:
     stored = db.get(FLAG + key)
     return unpack_flag(stored) if stored else None

@@ -121,6 +121,15 @@ class Summons:
 
 
 @stored
+class Successor:
+    """A node that another install may have made in place of one of a link's two."""
+
+    side: int
+    id: str
+    life: int
+
+
+@stored
 class Link:
     """A node and its copy. It is kept under the origin's key."""
 
@@ -152,6 +161,9 @@ class Link:
     # Just linked, with no common past.
     joined: bool = False
     doubted: bool = False
+    # The lease's number when the bases were last known to cover all that any install had written.
+    term: int = 0
+    successor: Successor | None = None
     # The key that this node's own stamp names, once that key has said the node is not its copy.
     disowned_by: str | None = None
     removal: Removal | None = None
@@ -161,6 +173,8 @@ class Link:
     needed: bool = False
     undelete: bool = False
     repair: bool = False
+    # Restricted, on a route to a place without permissions.
+    withheld: bool = False
 
     # For people. The flag repeats the one in the flags table, which an agent cannot read.
     flag: Flag | None = None
@@ -259,6 +273,9 @@ class Tracking:
     begun: bool = False
     # When both sides were last read to their end.
     polled: float = 0
+    # The lease's number when this install last had the route, and whether it has been standing by since.
+    term: int = 0
+    following: bool = False
     tries: int = 0
 
 

@@ -22,6 +22,7 @@ class Status(StrEnum):
     HELD = "held"  # waits for `approve`
     PARKED = "parked"  # failed, and waits for a retry
     HALTED = "halted"  # the whole route is stopped
+    STANDBY = "standby"  # another install has the route
     CONFLICT = "conflict"  # settled by rule, and kept for review
 
 

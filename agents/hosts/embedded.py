@@ -122,6 +122,7 @@ class Embedded(local.LocalReader):
         self.ledger = Ledger(self.folder, self.handler.urgent, self.clock)
         try:
             local.refuse_if_restoring(self.ledger.db, self.folder)
+            self.handler.identify(local.install_of(self.folder))
             self._routes = {name: _Route(self, name) for name in self.handler.routes}
             await self.submit([message for name in self._routes for message in self.handler.opening(name)])
         except BaseException:
@@ -138,6 +139,7 @@ class Embedded(local.LocalReader):
         try:
             await asyncio.gather(*(route.runner.stop(grace) for route in self._routes.values()))
             await asyncio.wait(self._tasks)
+            await self.handler.leave()
         finally:
             # After a failure RocksDB refuses to flush too, and the first error is the one to report.
             with contextlib.suppress(*([Exception] if self._failed.done() else [])):

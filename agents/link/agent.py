@@ -5,7 +5,7 @@ from contextlib import suppress
 from bothways.agents import events
 from bothways.agents.context import Context
 from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Tell
-from bothways.agents.link import ends, joining
+from bothways.agents.link import ends, following, joining
 from bothways.agents.link.forwarding import pass_on, send_back, subject
 from bothways.agents.link.visit import Visit, new_link
 from bothways.agents.link.visiting import conclude, conduct, tell_waiters
@@ -22,9 +22,13 @@ _MISSED_SECONDS = 3600
 
 
 async def keep_node(ctx: Context, out: Outbox, event: object, record: object) -> Outcome:
-    if isinstance(record, Link):
-        if isinstance(event, Look) and _is_old_news(ctx, record, event):
+    if isinstance(event, Look):
+        if isinstance(record, Link) and _is_old_news(ctx, record, event):
             return out.unchanged()
+        if event.life is not None:
+            with suppress(BothwaysError):  # what a stamp may mean depends on whether the route has changed hands
+                await ctx.lease.look()
+    if isinstance(record, Link):
         return await _at_link(Visit(ctx, out, record), event)
     if isinstance(record, Forward):
         if not (isinstance(event, Disown) and event.by == record.to):
@@ -80,6 +84,8 @@ async def _at_link(v: Visit, event: object) -> Outcome:
         joining.accept(v, event)
         return await conduct(v, event)
     if (about := subject(event)) and link.sides[about[0]].id != about[1]:
+        if isinstance(event, Look) and following.note_successor(v, event):
+            return out.store(link, link.flag) if event.passive else await conduct(v, event)
         if isinstance(event, Look) and event.side != link.origin and (outcome := await _stranger(v, event)):
             return outcome
         return send_back(v.ctx, out, event, *about)

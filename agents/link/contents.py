@@ -63,9 +63,6 @@ class Contents:
         assert isinstance(system, Versioned)
         return system
 
-    def _keeps_versions(self) -> bool:
-        return all(isinstance(system, Versioned) for system in self.v.ctx.systems)
-
     def is_live(self, side: int, version: Version | None) -> bool:
         node = self.v.node(side)
         return version is None or (version.label == node.label and version.size == node.content.size)
@@ -154,7 +151,7 @@ class Contents:
             return await self._level_labels()
         winner = v.winner()
         await self._keep(1 - winner)
-        if not v.ctx.writable(winner):
+        if not (v.ctx.writable(winner) and v.ctx.keeps_versions):
             v.report_conflict(CONTENT, winner, [v.node(0).label, v.node(1).label])
             await self._overwrite(winner)
         else:
@@ -164,6 +161,8 @@ class Contents:
     async def _keep(self, side: int) -> None:
         """Put the bytes in a version of their own: overwriting an unversioned file destroys them."""
         v = self.v
+        if not isinstance(v.ctx.systems[side], Versioned):
+            return  # it keeps whatever a write replaces
         await v.guard(side)
         node = v.node(side)
         comment = f"Saved by {node.audit.modifier}; kept because {v.name(1 - side)} was edited too"
@@ -227,7 +226,7 @@ class Contents:
         leading: list[list[tuple[str, Version]]] = [[], []]
         for side, known in enumerate(link.sides):
             node = v.node(side)
-            if not self._keeps_versions() or label_order(node.label) <= label_order(known.label):
+            if not v.ctx.keeps_versions or label_order(node.label) <= label_order(known.label):
                 continue
             for version in await self._versioned(side).history(node):
                 if not label_order(known.label) < label_order(version.label) <= label_order(node.label):
@@ -241,7 +240,7 @@ class Contents:
                         await self._versioned(side).drop_version(node, version.label)
                 elif note.source:
                     arrived[1 - side].add(note.source)
-                    self._pair_labels(1 - side, note.source, version.label)
+                    self.pair_labels(1 - side, note.source, version.label)
                     if not new[side]:
                         leading[side].append((note.source, version))
         for side in (0, 1):
@@ -259,7 +258,7 @@ class Contents:
             remember_earlier(known, sha, version.size)
         new[1 - side] = [later for later in new[1 - side] if label_order(later.label) > label_order(source)]
 
-    def _pair_labels(self, side: int, label: str, counterpart: str) -> None:
+    def pair_labels(self, side: int, label: str, counterpart: str) -> None:
         pair = (counterpart, label) if side else (label, counterpart)
         if pair not in self.v.link.labels:
             self.v.link.labels.append(pair)
@@ -289,7 +288,7 @@ class Contents:
         heads = [new[0][-1], new[1][-1]]
         shas = [await self.sha(side, heads[side]) for side in (0, 1)]
         if shas[0] == shas[1] and len(new[0]) == len(new[1]) == 1 and all(map(self.is_live, (0, 1), heads)):
-            self._pair_labels(0, heads[0].label, heads[1].label)
+            self.pair_labels(0, heads[0].label, heads[1].label)
             self._finish(shas[0], set())
             return
         edited = [side for side in (0, 1) if shas[side] != sides[side].sha]
@@ -320,7 +319,7 @@ class Contents:
             if version.label not in arrived:
                 label = next_label(v.node(target).label, version.label)
                 sha = await self._send(source, version, target, label, self._comment(source, version, label))
-                self._pair_labels(source, version.label, label)
+                self.pair_labels(source, version.label, label)
         return sha or await self.sha(source, versions[-1])
 
     def _comment(self, source: int, version: Version, label: str) -> str:
@@ -340,13 +339,13 @@ class Contents:
         await v.save()
         await v.wrote(target, await self._versioned(target).step(v.node(target), label, comment))
         if version:
-            self._pair_labels(source, version.label, label)
+            self.pair_labels(source, version.label, label)
 
     async def _level_labels(self) -> bool:
         v = self.v
         orders = [label_order(v.node(side).label) for side in (0, 1)]
         lower = int(orders[1] < orders[0])
-        if orders[0] == orders[1] or not self._keeps_versions() or not v.ctx.writable(lower):
+        if orders[0] == orders[1] or not v.ctx.keeps_versions or not v.ctx.writable(lower):
             return False
         await self._step(lower, None)
         v.link.sides[lower].label, v.link.replaying = v.node(lower).label, False

@@ -49,16 +49,22 @@ _EXTRACTION_MS = 600_000
 def view(v: Visit, side: int) -> View:
     known, node = v.link.sides[side], v.node(side)
     fields = v.fields(side)
-    changed = changed_fields(known.base, fields)
+    changed = set(filter(v.ctx.shared, changed_fields(known.base, fields)))
     by_extraction = node.by_server and 0 <= node.audit.modified - known.uploaded < _EXTRACTION_MS
     return View(fields, changed, extracted_fields(known.base, changed) if by_extraction else set())
 
 
-def _rebase(side: Side, name: str, fields: Fields) -> None:
+def rebase_field(side: Side, name: str, fields: Fields) -> None:
     if name in fields:
         side.base[name] = fingerprint(fields[name])
     else:
         side.base.pop(name, None)
+
+
+def take_agreed(v: Visit, views: list[View], plan: Plan) -> None:
+    for side, here, there in plan.agreed:
+        rebase_field(v.link.sides[side], here, views[side].fields)
+        rebase_field(v.link.sides[1 - side], there, views[1 - side].fields)
 
 
 def differing(v: Visit, views: list[View], names: list[list[str]]) -> list[tuple[int, str]]:
@@ -85,9 +91,7 @@ def make_plan(v: Visit) -> Plan:
         known = next(side for side in (winner, 1 - winner) if v.counterpart(side, v.node(side).parent))
         views[known].changed.add(PARENT)
     plan = merge(views, winner, v.counterpart)
-    for side, here, there in plan.agreed:
-        _rebase(sides[side], here, views[side].fields)
-        _rebase(sides[1 - side], there, views[1 - side].fields)
+    take_agreed(v, views, plan)
     if not v.ctx.writable(0):
         plan.writes[0].clear()
         plan.conflicts = [conflict for conflict in plan.conflicts if conflict[0] == 1]
@@ -96,7 +100,7 @@ def make_plan(v: Visit) -> Plan:
         source = plan.writes[loser][name].source
         values = views[loser].fields.get(name), views[1 - loser].fields.get(source)
         v.report_conflict(name, 1 - loser, values[::-1] if loser else values)
-        _rebase(sides[loser], name, views[loser].fields)
+        rebase_field(sides[loser], name, views[loser].fields)
         sides[1 - loser].base[source] = UNSENT
     return plan
 
@@ -168,7 +172,7 @@ class Convergence:
             raise max(self.blocked.values(), key=lambda error: isinstance(error, Rejected))
         for side, known in enumerate(v.link.sides):
             for name in [name for name, mark in known.base.items() if mark == OURS]:
-                _rebase(known, name, fields_of(v.node(side)))
+                rebase_field(known, name, fields_of(v.node(side)))
 
     def pending(self, side: int, wanted: Callable[[str], bool]) -> dict[str, Write]:
         return {name: write for name, write in self.v.plan.writes[side].items() if wanted(name)}
@@ -193,8 +197,8 @@ class Convergence:
         answer = await send(old, new)
         link.intent, fields = None, fields_of(answer)
         for name, write in writes.items():
-            _rebase(link.sides[side], name, fields)
-            _rebase(link.sides[1 - side], write.source, source)
+            rebase_field(link.sides[side], name, fields)
+            rebase_field(link.sides[1 - side], write.source, source)
         if writes:
             v.did(f"wrote {', '.join(sorted(writes))[:200]} to {v.name(side)}")
         await v.wrote(side, answer)

@@ -34,6 +34,9 @@ def pass_on(ctx: Context, out: Outbox, event: object, forward: Forward) -> Outco
     own = keys.node_of(out.key)
     about = (event.side, event.id) if isinstance(event, Join) else subject(event)
     if about and about != own:
+        if isinstance(event, Look) and event.life is not None and not event.gone and ctx.lease.shared:
+            out.send(forward.to, event)  # another install may have made it from this node
+            return out.unchanged()
         return send_back(ctx, out, event, *about)
     match event:
         case Look():

@@ -18,12 +18,8 @@ async def is_new(v: Visit, claim: Claim | None) -> bool:
     """Whether the node needs a copy. Raises Wait while that is open."""
     link, side = v.link, v.link.origin
     node = v.node(side)
-    if claim and claim.single and stamped(v.ctx, side, node) == (claim.life, claim.single):
-        _join(v, claim, None)
+    if joined_by_stamp(v, claim):
         return False
-    if link.stamped:
-        raise claim_node(v, 1 - side, link.stamped, "", "")
-    _await_own_origin(v)
     if claim and (single := claim.single) and occupies(node, claim):
         if side == 0:
             link.twin, claim = single, None
@@ -38,6 +34,18 @@ async def is_new(v: Visit, claim: Claim | None) -> bool:
     if link.twin:
         raise claim_node(v, 1 - side, link.twin, v.parent_for(side), v.node(side).name)
     return True
+
+
+def joined_by_stamp(v: Visit, claim: Claim | None) -> bool:
+    """True if the node has become the claimant's copy. Raises Wait while a stamp may yet give it a counterpart."""
+    link, side = v.link, v.link.origin
+    if claim and claim.single and stamped(v.ctx, side, v.node(side)) == (claim.life, claim.single):
+        _join(v, claim, None)
+        return True
+    if link.stamped:
+        raise claim_node(v, 1 - side, link.stamped, "", "")
+    _await_own_origin(v)
+    return False
 
 
 def _await_own_origin(v: Visit) -> None:

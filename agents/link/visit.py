@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from bothways.agents import exports
 from bothways.agents.context import Context, permissions_of, shares_access
 from bothways.agents.events import Ask, Disown, Look, Point, Retry
 from bothways.agents.looks import sight_of
 from bothways.agents.outbox import Outbox, Wait
 from bothways.connectors.base import Lockable, Writable
-from bothways.errors import Locked, ParentMissing, Stale
+from bothways.errors import Locked, ParentMissing, Rejected, Stale
 from bothways.fingerprints import (
+    INHERIT,
     NAME,
     OWNER,
     PARENT,
@@ -66,7 +68,7 @@ class Visit:
 
     def fields(self, side: int) -> Fields:
         """What merges. A root's place and owner are each side's own, and as a rule so are its permissions."""
-        fields = fields_of(self.node(side))
+        fields = {name: each for name, each in fields_of(self.node(side)).items() if self.ctx.shared(name)}
         if self.is_root:
             shared = all(self.nodes) and shares_access(self.node(0), self.node(1))
             own = [name for name in fields if name in _ROOTS_OWN or (is_permission(name) and not shared)]
@@ -85,6 +87,7 @@ class Visit:
     async def save(self) -> None:
         self.link.interrupted = True
         await self.out.save(self.link)
+        await self.ctx.lease.hold()  # a write follows, or the last chunk of one
 
     async def writer(self, side: int) -> Writable:
         self.target = side
@@ -180,6 +183,10 @@ class Visit:
         if self.is_root:
             return
         source = self.node(1 - side)
+        if not self.ctx.shared(INHERIT):
+            if await exports.is_withheld(self.ctx, 1 - side, source):
+                raise Rejected(f"it is not exported: {exports.refusal(self.ctx, 1 - side)}. {exports.CONSENT}")
+            return
         there, here = await asyncio.gather(self.ctx.chain(side, folder), self.ctx.chain(1 - side, source.parent))
         if there is None:
             raise ParentMissing(f"its folder is gone from {self.name(side)}")

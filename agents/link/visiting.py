@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict
-from bothways.agents.link import creating, deleting, ends, joining, naming, rebasing
+from bothways.agents.link import creating, deleting, ends, following, joining, naming, rebasing, withholding
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.converging import Convergence, prune_pairs, recover
 from bothways.agents.link.visit import Visit
@@ -22,13 +22,14 @@ _LONGEST_REASON = 2000
 
 async def conduct(v: Visit, event: object) -> Outcome:
     flag = None
-    try:
+    with v.ctx.lease.turn():
         try:
-            await _passes(v, event)
-        except (Wait, BothwaysError) as trouble:
-            flag = await _flag_for(v, trouble)
-    finally:
-        await v.unguard()
+            try:
+                await _passes(v, event)
+            except (Wait, BothwaysError) as trouble:
+                flag = await _flag_for(v, trouble)
+        finally:
+            await v.unguard()
     return conclude(v, flag)
 
 
@@ -57,6 +58,7 @@ def tell_waiters(v: Visit) -> None:
 async def ready(v: Visit) -> None:
     """Raises unless both systems are known to be the ones that the link was made for, and as we left them."""
     ctx, link = v.ctx, v.link
+    await ctx.lease.look()
     await vouched(ctx, v.out)
     if not link.binding:
         link.binding = ctx.binding
@@ -81,12 +83,20 @@ async def _passes(v: Visit, event: object) -> None:
 
 async def _pass(v: Visit, event: object) -> bool:
     """True if the node needs another."""
-    if v.link.attempt:
+    if standing_by := v.ctx.lease.rival:
+        following.check_worth_reading(v, event)
+    elif v.link.attempt:
         await creating.find_copy(v, v.link.attempt)
     for known in v.link.sides:
         known.sight = None
     await v.read_both()
     rebasing.doubt_the_past(v)
+    await following.make_way(v)
+    if standing_by:
+        if v.link.linked or not v.nodes[v.link.origin]:
+            return await _reconcile(v)
+        following.await_link(v, event)
+        return False
     if isinstance(event, Verdict) and event.give_up:
         await naming.give_up_name(v, event.give_up)
     claim = event if isinstance(event, Claim) else None
@@ -94,6 +104,7 @@ async def _pass(v: Visit, event: object) -> bool:
         _vote_if_away(v)
         if not await joining.is_new(v, claim):
             return False
+        v.link.term = v.ctx.lease.number
         if not await creating.create(v):
             raise creating.await_copy(v)
         claim = None
@@ -128,11 +139,15 @@ async def _reconcile(v: Visit) -> bool:
     link, contents = v.link, Contents(v)
     if link.unread_copy and v.nodes[1 - link.origin]:
         creating.read_copy(v)
+    if not v.ctx.lease.rival and await withholding.take_back(v, contents):
+        return True
     present = [side for side in (0, 1) if v.nodes[side]]
     if len(present) < 2 and link.linked and not any(known.absent for known in link.sides):
         ends.note_absence(v)
     if len(present) == 2:
         await _both(v, contents)
+    elif present and v.ctx.lease.rival:
+        raise following.left_to_rival(v)
     elif present:
         return await deleting.one_sided(v, present[0], contents)
     else:
@@ -148,6 +163,7 @@ async def _both(v: Visit, contents: Contents) -> None:
             link.to_list = [0, 1] if link.folder else []
         known.absent = False
     link.needed = link.undelete = False
+    joined = link.joined
     await rebasing.rebase(v, contents)
     # The children need not wait for the rest: each checks for itself that its copy would gain no reader.
     tell_waiters(v)
@@ -156,9 +172,15 @@ async def _both(v: Visit, contents: Contents) -> None:
         link.to_list = []
     await v.out.flush()
     await recover(v, contents)
+    if joined or following.is_stale(v):
+        await following.catch_up(v, contents, joined)
     try:
-        await ends.mend(v)
-        await Convergence(v, contents).run()
+        if v.ctx.lease.rival:
+            following.settle_or_wait(v, contents)
+        else:
+            link.term = v.ctx.lease.number
+            await ends.mend(v)
+            await Convergence(v, contents).run()
     finally:
         for side, known in enumerate(link.sides):
             if node := v.nodes[side]:

@@ -46,8 +46,11 @@ async def sync(options: Options) -> int:
 
 
 def exit_after_sync(statuses: Sequence[RouteStatus]) -> Exit:
-    """A node that still waits, as for a user's lock, means that the two sides differ."""
-    return max(_exit(each, Exit.ATTENTION if each.waiting else Exit.OK) for each in statuses)
+    """A node that still waits, as for a user's lock, means that the two sides differ. A standby has synced nothing."""
+    unfinished = [each.waiting or each.health is Health.STANDBY for each in statuses]
+    return max(
+        _exit(each, Exit.ATTENTION if left else Exit.OK) for each, left in zip(statuses, unfinished, strict=True)
+    )
 
 
 def _exit(route: RouteStatus, otherwise: Exit = Exit.OK) -> Exit:

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -70,11 +71,24 @@ class Model(NamedTuple):
 
 class Connector(ABC):
     Settings: ClassVar[type[SystemSettings]]
+    # True if a node here says only some things of itself. What a one-way target has besides is then no difference.
+    sparse: ClassVar[bool] = False
 
     def __init__(self, name: str, clock: Callable[[], float] = time.time) -> None:
         """Subclasses take `(name, settings, clock)`, and do no I/O until first asked."""
         self.name = name
         self.clock = clock
+
+    def attach(self, folder: Path, written: bool) -> None:  # noqa: B027
+        """Called before first use, with a folder of its own under `state`, not yet made, and whether a route writes."""
+
+    def holds(self, field: str) -> bool:
+        """Whether nodes here can have this field of `bothways.fingerprints`.
+
+        One that either end cannot hold is never carried, compared or removed. A place that does not hold INHERIT has
+        no permissions: its nodes show INHERITED, and their copies simply inherit. That differs from None, for unread.
+        """
+        return True
 
     @property
     def resting(self) -> bool:
@@ -195,6 +209,7 @@ class Writable(Connector):
 
         With a label they become a version with that comment, starting a history if there is none. The label is
         above `node.label`; versions made only to reach it carry the same comment and are removed again.
+        A system that is not `Versioned` keeps the bytes that it replaces where an operator can get them back.
         """
 
     @abstractmethod
@@ -236,6 +251,38 @@ class Lockable(Writable):
 
         Raises Locked if a user holds the node.
         """
+
+
+class Term(NamedTuple):
+    """One install's spell with a lease."""
+
+    number: int
+    holder: str
+    machine: str
+    # When it ends by the system's clock, in any form that changes with each extension. None unless it is running.
+    ends: str | None
+
+
+class Arbiter(Writable):
+    """A system that can keep leases, so that of several installs of a route only one writes.
+
+    They are kept outside every route's tree. These calls pass any queue of other requests, and no fence stops them.
+    """
+
+    @abstractmethod
+    async def terms(self, lease: str) -> list[Term]:
+        """In order of their numbers, from a request sent after this call began."""
+
+    @abstractmethod
+    async def open_term(self, lease: str, term: Term) -> None:
+        """Add a term that is not running yet, unless one has that number. Of two calls at once, one succeeds."""
+
+    @abstractmethod
+    async def extend_term(self, lease: str, number: int, seconds: int) -> None:
+        """Let a term that `terms` has listed run for so long from now. 0 ends it."""
+
+    @abstractmethod
+    async def drop_term(self, lease: str, number: int) -> None: ...
 
 
 class Directory(Connector):

@@ -11,6 +11,7 @@ import httpx
 from httpx_aiohttp import AiohttpTransport
 
 from bothways.connectors.base import Body
+from bothways.connectors.fence import check_fences
 from bothways.connectors.gather import Gatherer, shared
 from bothways.errors import BothwaysError, Flaky, Unavailable
 
@@ -103,14 +104,21 @@ class Http:
         headers: dict[str, str],
         patience: float = PATIENCE,
         check: Callable[[], None] = lambda: None,
+        urgent: bool = False,
         **options: Any,
     ) -> httpx.Response:
-        """The whole answer, whatever its status. `check` runs just before sending, and may raise to prevent it."""
+        """The whole answer, whatever its status. `check` runs just before sending, and may raise to prevent it.
+
+        An `urgent` request is one about a lease: it waits for no connection, and no fence stops it.
+        """
         streamed = body is not None and not isinstance(body, bytes)
         if isinstance(body, bytes) and len(body) > SLICE:
             headers, body = headers | {"Content-Length": str(len(body))}, _slices(body)
-        async with self._uploads if streamed else contextlib.nullcontext(), self._slots:
+        unlimited = contextlib.nullcontext()
+        async with self._uploads if streamed else unlimited, unlimited if urgent else self._slots:
             check()
+            if method != "GET" and not urgent:
+                check_fences()
             upload = None if body is None or isinstance(body, bytes) else _Upload(body, patience)
             request = httpx.Request(method, url, content=upload or body, headers=headers, **options)
             async with contextlib.aclosing(await self._send(request, patience, upload)) as response:
@@ -170,6 +178,7 @@ class _Upload:
             self._expire(None)  # the source has a deadline of its own
             try:
                 chunk = await anext(self._body, None)
+                check_fences()
             except Exception as error:
                 self.error = error
                 raise

@@ -24,6 +24,7 @@ class Health(StrEnum):
     ATTENTION = "needs attention"  # something is parked or held
     OFFLINE = "offline"
     HALTED = "halted"
+    STANDBY = "standing by"  # another install has the route
 
 
 @dataclass
@@ -76,6 +77,8 @@ async def route_status(deployment: Deployment, route: Route) -> RouteStatus:
         health, reason = Health.HALTED, reasons[Status.HALTED]
     elif tracker.status is Status.OFFLINE:
         health = Health.OFFLINE
+    elif tracker.status is Status.STANDBY:
+        health = Health.STANDBY
     elif held or counts[Status.PARKED]:
         health = Health.ATTENTION
     elif counts[Status.OFFLINE]:
@@ -110,7 +113,7 @@ async def changes(deployment: Deployment, routes: Sequence[Route]) -> AsyncItera
         await asyncio.sleep(WATCH_SECONDS)
         for route in routes:
             now = await route_status(deployment, route)
-            stopped = now.health in (Health.OFFLINE, Health.HALTED)
+            stopped = now.health in (Health.OFFLINE, Health.HALTED, Health.STANDBY)
             news = now.health if stopped else (now.reason, now.parked, now.conflicts, len(now.held))
             if now.health is not Health.WORKING and told.get(route.name) != news:
                 told[route.name] = news

@@ -29,7 +29,7 @@ def embedded_host(config: Config, routes: Sequence[Route]) -> Embedded:
 
 
 async def sync(config: Config, routes: Sequence[Route], work: Work) -> list[RouteStatus]:
-    async with embedded_host(config, routes) as host:
+    async with Embedded(config.state, Engine(routes, passing=True)) as host:
         return await catch_up(config, host, routes, work)
 
 
@@ -59,7 +59,7 @@ async def settle(deployment: Deployment, routes: Sequence[Route], work: Work) ->
     calm = 0
     while await deployment.running():
         statuses = [await route_status(deployment, route) for route in routes]
-        live = [status for status in statuses if status.health not in (Health.OFFLINE, Health.HALTED)]
+        live = [status for status in statuses if status.health not in (Health.OFFLINE, Health.HALTED, Health.STANDBY)]
         left = sum(status.queued + status.busy for status in live)
         work.done, work.queued = work.done + max(work.queued - left, 0), left
         # Twice, because a queue and the flags are not read in one instant.

@@ -30,6 +30,12 @@ class Script:
         self.routes = routes
         self.clock = clock
 
+    def identify(self, install):
+        self.install = install
+
+    async def leave(self):
+        (self.switches / f"left-{self.install}").touch()
+
     def opening(self, route):
         return [event(f"{route}/opened", "add", "open")] if self.on("opening") else []
 

@@ -83,6 +83,10 @@ class Cluster:
         firsts = [self.partitions(route, kind)[0] for route in self.routes for kind in (Kind.ROWS, Kind.FLAGS)]
         return {first.topic: await self._identity(first) for first in firsts}
 
+    async def install(self) -> str:
+        """A name for the deployment, which none on another cluster has."""
+        return f"{(await self.admin.describe_cluster())['cluster_id']}/{self.settings.name}"
+
     def partitions(self, route: str, kind: Kind) -> list[TopicPartition]:
         topic = topic_name(self.settings, route, kind)
         return [TopicPartition(topic, number) for number in range(self.settings.partitions)]

@@ -28,7 +28,8 @@ from bothways.agents.hosts.kafka.watchdog import FAILED, Watchdog, quieten_clien
 from bothways.agents.hosts.settings import KafkaSettings
 from bothways.agents.hosts.timers import TIMER
 from bothways.agents.seam import Handler
-from bothways.errors import Halted
+from bothways.connectors.fence import fenced
+from bothways.errors import Halted, Unavailable
 from bothways.tables.mirror import Mirror
 from bothways.tables.rocks import open_exclusive
 
@@ -91,9 +92,14 @@ class Worker:
         return self._app.highwater(partition)
 
     async def membership(self) -> None:
-        if self.error or self._silence > PAUSE_AFTER * self._settings.session_seconds:
+        if self._in_doubt:
             self._pause()
             await asyncio.Future()  # until the caller is cancelled
+
+    def check_membership(self) -> None:
+        """Stops a write to a repository. After a freeze, a handler may run before the loop gets round to halting it."""
+        if self._in_doubt:
+            raise Unavailable("this worker may have lost its partitions")
 
     def wants(self, topic: str) -> bool:
         share = self._shares.get(topic)
@@ -118,6 +124,10 @@ class Worker:
     async def revoked(self) -> None:
         self._joining = True
         await self._guard(self._release(GRACE_SECONDS))
+
+    @property
+    def _in_doubt(self) -> bool:
+        return self.error is not None or self._silence > PAUSE_AFTER * self._settings.session_seconds
 
     @property
     def _silence(self) -> float:
@@ -237,15 +247,26 @@ def _forget_other_topics(db: Rdict, identities: dict[str, bytes]) -> None:
             db.put(IDENTITY + topic.encode(), identity)
 
 
+async def _is_last(cluster: Cluster) -> bool:
+    with contextlib.suppress(KafkaError, TimeoutError):
+        async with asyncio.timeout(STOP_SECONDS / 2):
+            return not await cluster.has_workers()
+    return False
+
+
 async def run(handler: Handler, settings: KafkaSettings, data: Path) -> int:
     quieten_clients()
     with contextlib.closing(open_exclusive(data, "tables")) as db:
         async with connect(settings, handler.routes) as cluster:
             await refuse_if_restoring(cluster)
             _forget_other_topics(db, await cluster.prepare())
+            handler.identify(await cluster.install())
             await cluster.submit([message for route in handler.routes for message in handler.opening(route)])
             worker = Worker(handler, cluster, db, data)
             for signum in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(signum, worker.stopping.set)
-            await worker.run(Watchdog(settings.session_seconds))
+            with fenced(worker.check_membership):
+                await worker.run(Watchdog(settings.session_seconds))
+            if not worker.error and await _is_last(cluster):
+                await handler.leave()
     return FAILED if worker.error else 0

@@ -16,16 +16,17 @@ from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.feed import Feed
 from bothways.connectors.alfresco.groups import Groups
 from bothways.connectors.alfresco.guard import Guards
+from bothways.connectors.alfresco.leases import Leases
 from bothways.connectors.alfresco.reader import Reader
 from bothways.connectors.alfresco.recovery import Recovery, Wanted
 from bothways.connectors.alfresco.session import Session, node_path
 from bothways.connectors.alfresco.settings import AlfrescoSettings
 from bothways.connectors.alfresco.tracking import Tracking
-from bothways.connectors.base import Body, Cursor, Directory, Finding, Lockable, Model, Page, Versioned
+from bothways.connectors.base import Arbiter, Body, Cursor, Directory, Finding, Lockable, Model, Page, Term, Versioned
 from bothways.nodes import Lock, Node, Permissions, Version
 
 
-class Alfresco(Versioned, Lockable, Directory):
+class Alfresco(Versioned, Lockable, Arbiter, Directory):
     Settings = AlfrescoSettings
     # The server keeps a package's bytes a second time, so larger documents are streamed.
     inline_limit = 1 << 20
@@ -51,6 +52,7 @@ class Alfresco(Versioned, Lockable, Directory):
         self._contents = Contents(session, reader, guards, editor)
         self._creator = Creator(session, tracking, feed, reader, editor, authorities)
         self._recovery = Recovery(session, tracking, feed, reader)
+        self._leases = Leases(session)
         self._identity: str | None = None
         if not settings.packages:
             self.inline_limit = 0
@@ -155,6 +157,18 @@ class Alfresco(Versioned, Lockable, Directory):
     async def mirror(self, node: Node, lock: Lock | None) -> Node:
         await self._editor.models()
         return await self._guards.mirror(node, lock)
+
+    async def terms(self, lease: str) -> list[Term]:
+        return await self._leases.terms(lease)
+
+    async def open_term(self, lease: str, term: Term) -> None:
+        await self._leases.open(lease, term)
+
+    async def extend_term(self, lease: str, number: int, seconds: int) -> None:
+        await self._leases.extend(lease, number, seconds)
+
+    async def drop_term(self, lease: str, number: int) -> None:
+        await self._leases.drop(lease, number)
 
     async def members(self, group: str) -> frozenset[str] | None:
         return await self._groups.members(group)

@@ -12,7 +12,7 @@ from bothways.connectors.alfresco.session import CLOCK_SLACK_MS, Json
 from bothways.nodes import Association, Audit, Content, Entry, Lock, Node, Permissions, Stamp, Value
 
 INCLUDE = "path,permissions,isLocked,association"
-STAGING = "bothways.staging"
+STAGING, LEASES = "bothways.staging", "bothways.leases"
 SYSTEM_USER = "System"
 CM = "{http://www.alfresco.org/model/content/1.0}"
 TOP = "/{http://www.alfresco.org/model/application/1.0}company_home"
@@ -107,7 +107,7 @@ def _is_primary(association: str) -> bool:
 
 
 def _syncs(type: str, aspects: Iterable[str], path: list[str], models: Models) -> bool:
-    return type in models.folders and "cm:workingcopy" not in aspects and STAGING not in path
+    return type in models.folders and "cm:workingcopy" not in aspects and STAGING not in path and LEASES not in path
 
 
 def from_entry(entry: Json, models: Models, now: int, **known: Any) -> Node:
