@@ -9,7 +9,7 @@ from bothways.agents.context import Context
 from bothways.agents.events import Compare, Dismiss, Go, Look, Poll, Vouched, Wake
 from bothways.agents.gate import keep_gate
 from bothways.agents.link.agent import keep_node
-from bothways.agents.link.deleting import keep_tally
+from bothways.agents.link.ballots import keep_tally
 from bothways.agents.link.forwarding import keep_watch
 from bothways.agents.outbox import Outbox, keep_page
 from bothways.agents.seam import WAKE, Outcome, Turn

@@ -127,7 +127,7 @@ class Untangle:
 
 
 @stored
-class Doom:
+class Summon:
     summons: Summons
 
 
@@ -135,16 +135,15 @@ class Doom:
 class OpenTally:
     owner: str
     round: str
+    serial: int
     page: int
     side: int
-    folder: str
-    children: list[str]
+    folder: str | None
+    voters: list[str]
 
 
 @stored
 class Vote:
-    """Yes. There is no no: a child that must stay makes its parent stay instead."""
-
     round: str
     voter: str
 

@@ -19,6 +19,14 @@ class Sight:
 
 
 @stored
+class Ballot:
+    """A folder asking the nodes inside it whether it may be deleted, or opened to more readers."""
+
+    round: str
+    open_pages: list[int] = field(default_factory=list)
+
+
+@stored
 class Side:
     """One side of a link: its base, as last read back."""
 
@@ -35,6 +43,7 @@ class Side:
     # The server's time of our last upload here, soon after which it may extract metadata.
     uploaded: int = 0
     sight: Sight | None = None
+    opening: Ballot | None = None
     # The node's time of last change when it was last in step. An earlier one hints at a restore from backup.
     seen: int = 0
     # Seen deleted or out of scope. Coming back counts as an edit.
@@ -90,14 +99,6 @@ class Waiters:
 
 
 @stored
-class Ballot:
-    """A folder asking its children whether they may be deleted with it."""
-
-    round: str
-    open_pages: list[int] = field(default_factory=list)
-
-
-@stored
 class Removal:
     """A delete on its way to the other side."""
 
@@ -111,12 +112,14 @@ class Removal:
 
 @stored
 class Summons:
-    """A parent's open question: may this node be deleted with it?"""
+    """A ballot's open question to one node."""
 
     tally: str
     round: str
+    serial: int
     side: int
-    folder: str
+    # The parent that the node would be deleted with. None if a folder above is to be opened.
+    folder: str | None
     voter: str
 
 
@@ -167,7 +170,7 @@ class Link:
     # The key that this node's own stamp names, once that key has said the node is not its copy.
     disowned_by: str | None = None
     removal: Removal | None = None
-    summons: Summons | None = None
+    summonses: list[Summons] = field(default_factory=list)
     rounds: int = 0
     # A child, or an operator, needs the node on both sides, whatever was deleted.
     needed: bool = False
@@ -215,6 +218,7 @@ class Page:
 class Tally:
     owner: str
     round: str
+    serial: int
     page: int
     pending: list[str]
 
@@ -224,9 +228,6 @@ class Gate:
     """Deletes that wait to be counted, or approved."""
 
     waiters: Waiters = field(default_factory=Waiters)
-    # The keys whose nodes point to this one, and what deletes have taken from this one.
-    referrers: Waiters = field(default_factory=Waiters)
-    cuts: list[Cut] = field(default_factory=list)
     pending: int = 0
     first: float = 0
     last: float = 0

@@ -5,7 +5,7 @@ from contextlib import suppress
 from bothways.agents import events
 from bothways.agents.context import Context
 from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Tell
-from bothways.agents.link import ends, following, joining
+from bothways.agents.link import ballots, ends, following, joining
 from bothways.agents.link.forwarding import pass_on, send_back, subject
 from bothways.agents.link.visit import Visit, new_link
 from bothways.agents.link.visiting import conclude, conduct, tell_waiters
@@ -65,7 +65,7 @@ def _at_unknown(ctx: Context, out: Outbox, event: object, record: object) -> Out
             return send_back(ctx, out, event, event.side, event.id)
         case Look(deleted=True):
             return out.store(Missed(), Flag(Status.IDLE, due=ctx.clock() + _MISSED_SECONDS))
-        case Look(gone=False) | Ask() | Claim() | Join() | events.Doom():
+        case Look(gone=False) | Ask() | Claim() | Join() | events.Summon():
             return None
         case Disown() if event.id == id:
             return None
@@ -130,7 +130,8 @@ async def _arrived(v: Visit, look: Look) -> Outcome:
     v.adopt(look.id)
     copy.handle = look.handle
     v.watch(look.side, look.watch)
-    if link.interrupted or not (look.sight and link.sides[link.origin].sight and is_echo(look, copy, link.folder)):
+    echo = link.sides[link.origin].sight and is_echo(look, copy, link.folder)
+    if link.interrupted or link.summonses or not echo:
         return await conduct(v, look)
     link.unread_copy, link.needed = False, False
     copy.sight, copy.token, copy.seen = look.sight, look.sight.token, look.sight.modified
@@ -176,14 +177,14 @@ def _take_in(v: Visit, event: object) -> bool | None:
             if event.id != link.sides[1 - link.origin].id:
                 return False
             v.unlink()
-        case events.Doom():
-            link.summons = event.summons
+        case events.Summon():
+            ballots.note_summons(v, event.summons)
         case events.Counted():
-            ballot = removal and removal.ballot
-            if not ballot or ballot.round != event.round or event.page not in ballot.open_pages:
-                return False
-            ballot.open_pages.remove(event.page)
-            return None if ballot.open_pages else True
+            return ballots.count([removal and removal.ballot, *(known.opening for known in link.sides)], event)
+        case events.Wake() if link.status == Status.WAITING and not link.tries:
+            link.sides[0].opening = link.sides[1].opening = None
+            if removal:
+                removal.ballot = None
         case events.Go():
             if not (removal and removal.asked):
                 return False

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from bothways.agents.events import Ask
-from bothways.agents.link import naming
+from bothways.agents.link import naming, opening
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.locks import mirror_locks
 from bothways.agents.link.visit import Visit
@@ -16,6 +16,7 @@ from bothways.fingerprints import (
     ASPECT,
     ASSOCIATION,
     NAME,
+    OWNER,
     PARENT,
     Fields,
     association_of,
@@ -43,6 +44,7 @@ from bothways.nodes import Node, Stamp
 from bothways.tables.records import Intent, Side
 
 _MOST_WRITES = 24
+_BEFORE_OPENING = ("restrict", "place", "hand over", "describe")
 _EXTRACTION_MS = 600_000
 
 
@@ -52,6 +54,10 @@ def view(v: Visit, side: int) -> View:
     changed = set(filter(v.ctx.shared, changed_fields(known.base, fields)))
     by_extraction = node.by_server and 0 <= node.audit.modified - known.uploaded < _EXTRACTION_MS
     return View(fields, changed, extracted_fields(known.base, changed) if by_extraction else set())
+
+
+def _values(writes: dict[str, Write]) -> Fields:
+    return {name: write.value for name, write in writes.items()}
 
 
 def rebase_field(side: Side, name: str, fields: Fields) -> None:
@@ -137,6 +143,7 @@ class Convergence:
         steps: dict[str, Callable[[], Awaitable[bool]]] = {
             **{f"restrict {side}": partial(self.restrict, side) for side in (0, 1)},
             **{f"place {side}": partial(self.place, side) for side in (0, 1)},
+            **{f"hand over {side}": partial(self.hand_over, side) for side in (0, 1)},
             "content": self.content,
             **{f"describe {side}": partial(self.describe, side) for side in (0, 1)},
             **{f"open {side}": partial(self.open_up, side) for side in (0, 1)},
@@ -171,6 +178,7 @@ class Convergence:
         if self.blocked:
             raise max(self.blocked.values(), key=lambda error: isinstance(error, Rejected))
         for side, known in enumerate(v.link.sides):
+            known.opening = None
             for name in [name for name, mark in known.base.items() if mark == OURS]:
                 rebase_field(known, name, fields_of(v.node(side)))
 
@@ -182,7 +190,7 @@ class Convergence:
     ) -> None:
         v, link = self.v, self.v.link
         old, source = v.node(side), fields_of(v.node(1 - side))
-        new = with_fields(old, {name: write.value for name, write in writes.items()})
+        new = with_fields(old, _values(writes))
         link.intent = intent = Intent(side)
         for name, write in writes.items():
             intent.fields[name] = (fingerprint(write.value), write.source, fingerprint(source.get(write.source)))
@@ -233,24 +241,23 @@ class Convergence:
 
     async def may_open(self, side: int) -> bool:
         v = self.v
-        if any(at != side and field == PARENT for at, field, _ in self.v.plan.waiting):
-            return False
         inherits = (v.node(1 - side).permissions or (True,))[0]
-        return not inherits and (v.link.folder or not await self.contents.edited(1 - side))
+        return not (inherits or v.link.folder or v.plan.awaits_folder(side) or await self.contents.edited(1 - side))
 
     async def place(self, side: int) -> bool:
         v = self.v
-        if any(at != side and field == PARENT for at, field, _ in self.v.plan.waiting):
+        if v.plan.awaits_folder(side):
             raise v.await_parent(1 - side)
         if not (writes := self.pending(side, (NAME, PARENT).__contains__)):
             return False
-        wanted = with_fields(v.node(side), {name: write.value for name, write in writes.items()})
+        wanted = with_fields(v.node(side), _values(writes))
         try:
             if PARENT in writes:
                 chain = await v.ctx.chain(side, wanted.parent) if v.link.folder else None
                 if chain and wanted.id in (node.id for node in chain):
                     raise naming.tangled(v, side, chain)
                 await v.check_readers(side, wanted.parent)
+                await opening.check_inside(v, side, wanted)
             writer = await v.guard(side)
             if PARENT in writes:
                 await self.write(side, writes, lambda old, new: writer.move(old, new.parent, new.name))
@@ -264,7 +271,17 @@ class Convergence:
             raise Stale(str(error)) from error
         return True
 
+    async def hand_over(self, side: int) -> bool:
+        """An owner can always read, so the former one must go before new bytes come."""
+        v = self.v
+        if OWNER not in v.plan.writes[side] or v.link.folder or not await self.contents.edited(1 - side):
+            return False
+        await self.write(side, self.pending(side, OWNER.__eq__), (await v.guard(side)).update)
+        return True
+
     async def content(self) -> bool:
+        if any(name.startswith(("restrict", "hand over")) for name in self.blocked):
+            return False
         before = [side.uploaded for side in self.v.link.sides]
         wrote = await self.contents.settle()
         self.new_bytes |= {side for side in (0, 1) if self.v.link.sides[side].uploaded != before[side]}
@@ -273,7 +290,7 @@ class Convergence:
     async def describe(self, side: int) -> bool:
         """Type, properties, aspects and the rest, with the stamp that says who really made the edit."""
         v = self.v
-        if not v.ctx.writable(side):
+        if not v.ctx.writable(side) or f"restrict {side}" in self.blocked:
             return False
         writes = self.pending(side, lambda name: not is_permission(name) and name not in (NAME, PARENT))
         if not safe_to_remove_aspects(self.v.plan.writes[1 - side]) and (side == 0 or "describe 0" in self.blocked):
@@ -290,10 +307,14 @@ class Convergence:
 
     async def open_up(self, side: int) -> bool:
         writes = self.pending(side, is_permission)
-        if not writes or self.blocked.keys() & {"content", f"restrict {side}", f"place {side}", f"describe {side}"}:
+        if not writes or self.blocked.keys() & {"content", *(f"{step} {side}" for step in _BEFORE_OPENING)}:
             return False
-        await self.v.check_readers(side, self.v.node(side).parent)
-        await self.write(side, writes, (await self.v.writer(side)).update)
+        v = self.v
+        await v.check_readers(side, v.node(side).parent)
+        await opening.check_inside(v, side, with_fields(v.node(side), _values(writes)))
+        writer = await v.writer(side)
+        await v.confirm(side)
+        await self.write(side, writes, writer.update)
         return True
 
 

@@ -4,20 +4,18 @@ A folder goes as one trashcan entry, and only once every node in it has agreed. 
 not agree: it asks for its folder, which is then made again on the side that deleted it.
 """
 
-from itertools import islice
-
-from bothways.agents.events import Counted, Deletion, Doom, Look, OpenTally, Vote
+from bothways.agents.events import Deletion, Look
+from bothways.agents.link.ballots import await_votes, open_ballot, vote
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.converging import view
 from bothways.agents.link.visit import PATIENCE, Visit
-from bothways.agents.outbox import PAGE, Outbox, Wait
-from bothways.agents.seam import Outcome
+from bothways.agents.outbox import Wait
 from bothways.agents.survey import subtree
 from bothways.errors import BothwaysError, Locked, NameTaken, ParentMissing
-from bothways.fingerprints import ASSOCIATION, PROPERTY, fingerprint
+from bothways.fingerprints import ASSOCIATION, PARENT, PROPERTY, fingerprint, is_permission
 from bothways.nodes import label_order
 from bothways.tables import keys
-from bothways.tables.records import Ballot, Removal, Summons, Tally
+from bothways.tables.records import Ballot, Removal
 from bothways.tables.state import Status
 
 
@@ -57,7 +55,9 @@ async def _bring_back(v: Visit, side: int, whole: bool) -> None:
         async for below in subtree(v.ctx, side, node):
             await v.out.stream(v.key(side, below.id), Look(side, below.id, below.handle, keep=True))
     # Restoring a folder restores all that was in it, which is right only if all of it is wanted.
-    if whole or not node.folder:
+    # Anything restored has its old permissions, which in a new folder may let in people who never had it.
+    changed = view(v, side).changed
+    if (whole or not node.folder) and not (PARENT in changed and any(map(is_permission, changed))):
         try:
             parent = v.parent_for(side)
             await v.check_readers(lost, parent)
@@ -95,14 +95,15 @@ async def _remove(v: Visit, side: int) -> None:
 async def _go_with_folder(v: Visit, side: int, lost_folder: str, removal: Removal) -> None:
     withdraw(v, side)
     v.link.removal = removal = Removal(ballot=removal.ballot)
-    summons, node = v.link.summons, v.node(side)
+    node = v.node(side)
+    summons = next((summons for summons in reversed(v.link.summonses) if summons.folder == node.parent), None)
     if summons is None:
         v.out.send(v.key(1 - side, lost_folder), Look(1 - side, lost_folder, gone=True))
     else:
         if node.folder and (removal.ballot is None or removal.ballot.round != summons.round):
-            removal.ballot = await _open_ballot(v, side, summons.round)
+            removal.ballot = await _ask_children(v, side, summons.round)
         if not (removal.ballot and removal.ballot.open_pages):
-            vote(v)
+            vote(v, summons)
     raise Wait(Status.IDLE, f"is to be deleted on {v.name(side)} with its folder", PATIENCE)
 
 
@@ -117,12 +118,12 @@ async def _go_alone(v: Visit, side: int, removal: Removal) -> None:
             removal.asked = count
         # Votes can be old. They stand only if nothing in the folder has changed since they were called for.
         if link.folder and (removal.ballot is None or removal.subtree != now):
-            link.rounds += 1
-            removal.subtree, removal.ballot = now, await _open_ballot(v, side, f"{v.node(side).id}/{link.rounds}")
+            round = f"{v.node(side).id}/{link.rounds}/{now.hex()}"
+            removal.subtree, removal.ballot = now, await _ask_children(v, side, round)
     if not removal.cleared:
         raise Wait(Status.HELD, f"deleted on {v.name(1 - side)}; not yet on {v.name(side)}", PATIENCE * 12)
     if removal.ballot and removal.ballot.open_pages:
-        raise Wait(Status.WAITING, "waits for the nodes inside it before it is deleted", PATIENCE)
+        raise await_votes(removal.ballot, "waits for the nodes inside it before it is deleted")
     try:
         await (await v.guard(side)).trash(v.node(side))
     except BothwaysError:
@@ -142,35 +143,6 @@ async def _measure(v: Visit, side: int) -> tuple[int, bytes]:
     return count, total.to_bytes(8)
 
 
-async def _open_ballot(v: Visit, side: int, round: str) -> Ballot:
-    ballot, folder = Ballot(round), v.node(side)
-    children = iter([child.id async for child in v.ctx.systems[side].children(folder)])
-    while page := list(islice(children, PAGE)):
-        number = len(ballot.open_pages)
-        ballot.open_pages.append(number)
-        tally = OpenTally(v.out.key, round, number, side, folder.id, page)
-        await v.out.stream(keys.overflow("tally", v.out.key, number), tally)
-    return ballot
-
-
-def vote(v: Visit) -> None:
-    if summons := v.link.summons:
-        v.out.send(summons.tally, Vote(summons.round, summons.voter))
-        v.link.summons = None
-
-
-def keep_tally(out: Outbox, event: object, tally: object) -> Outcome:
-    """The agent for one page of a folder's ballot. Names, not a count, so that a repeated vote counts once."""
-    if isinstance(event, OpenTally):
-        route = out.key.partition("/")[0]
-        for child in event.children:
-            summons = Summons(out.key, event.round, event.side, event.folder, child)
-            out.send(keys.node(route, event.side, child), Doom(summons))
-        return out.store(Tally(event.owner, event.round, event.page, event.children))
-    if isinstance(event, Vote) and isinstance(tally, Tally) and event.round == tally.round:
-        tally.pending = [child for child in tally.pending if child != event.voter]
-        if tally.pending:
-            return out.store(tally)
-        out.send(tally.owner, Counted(tally.round, tally.page))
-        return out.store(None)
-    return out.unchanged()
+async def _ask_children(v: Visit, side: int, round: str) -> Ballot:
+    children = [child.id async for child in v.ctx.systems[side].children(v.node(side))]
+    return await open_ballot(v, side, round, children, deleting=True)

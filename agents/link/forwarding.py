@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bothways.agents.context import Context
-from bothways.agents.events import Ask, Claim, Disown, Doom, Join, Look, Point, Untangle
+from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Summon, Untangle
 from bothways.agents.outbox import Outbox
 from bothways.agents.seam import Outcome
 from bothways.tables import keys
@@ -14,7 +14,7 @@ def subject(event: object) -> tuple[int, str] | None:
     """The side and id of the node that the event is about, if it may be meant for another link than it reached."""
     if isinstance(event, Look | Ask | Claim):
         return event.side, event.id
-    return (event.summons.side, event.summons.voter) if isinstance(event, Doom) else None
+    return (event.summons.side, event.summons.voter) if isinstance(event, Summon) else None
 
 
 def send_back(ctx: Context, out: Outbox, event: object, side: int, id: str) -> Outcome:
@@ -43,7 +43,7 @@ def pass_on(ctx: Context, out: Outbox, event: object, forward: Forward) -> Outco
             out.send(forward.to, replace(event, life=forward.life, forwarded=True))
         case Claim() if event.claimant == forward.to and event.single:
             out.send(forward.to, Join(*own, forward.life))
-        case Ask() | Claim() | Doom() | Untangle():
+        case Ask() | Claim() | Summon() | Untangle():
             out.send(forward.to, event)
         case Point() if event.to != forward.to:
             out.send(event.to, Disown(out.key, event.id))

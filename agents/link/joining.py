@@ -44,18 +44,18 @@ def joined_by_stamp(v: Visit, claim: Claim | None) -> bool:
         return True
     if link.stamped:
         raise claim_node(v, 1 - side, link.stamped, "", "")
-    _await_own_origin(v)
+    if origin := may_be_copy(v):
+        node = v.node(side)
+        v.out.send(v.key(1 - side, origin[1]), Look(side, node.id, node.handle, life=origin[0]))
+        raise Wait(Status.WAITING, "waits for the node that it is a copy of", PATIENCE)
     return False
 
 
-def _await_own_origin(v: Visit) -> None:
-    """A stamped node is not new unless the key that its stamp names says so."""
-    link, node = v.link, v.node(v.link.origin)
-    if not v.is_root and (origin := stamped(v.ctx, link.origin, node)):
-        key = v.key(1 - link.origin, origin[1])
-        if key != link.disowned_by:
-            v.out.send(key, Look(link.origin, node.id, node.handle, life=origin[0]))
-            raise Wait(Status.WAITING, "waits for the node that it is a copy of", PATIENCE)
+def may_be_copy(v: Visit) -> tuple[int, str] | None:
+    """What the node's stamp says. A stamped node is not new unless the key that its stamp names says so."""
+    link = v.link
+    origin = None if v.is_root else stamped(v.ctx, link.origin, v.node(link.origin))
+    return origin if origin and v.key(1 - link.origin, origin[1]) != link.disowned_by else None
 
 
 async def _same(v: Visit, id: str) -> tuple[Side, Side] | None:

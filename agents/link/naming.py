@@ -58,8 +58,7 @@ async def judge(v: Visit, claim: Claim) -> None:
 
 
 def _leaving(plan: Plan, side: int) -> bool:
-    waits_for_folder = any(at != side and field == PARENT for at, field, _ in plan.waiting)
-    moving = waits_for_folder or PARENT in plan.writes[side] or NAME in plan.writes[side]
+    moving = plan.awaits_folder(side) or PARENT in plan.writes[side] or NAME in plan.writes[side]
     return moving and NAME not in plan.writes[1 - side]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bothways.agents import exports
 from bothways.agents.context import Context, permissions_of, shares_access
-from bothways.agents.events import Ask, Disown, Look, Point, Retry
+from bothways.agents.events import Ask, Disown, Look, Point, Retry, Summon
 from bothways.agents.looks import sight_of
 from bothways.agents.outbox import Outbox, Wait
 from bothways.connectors.base import Lockable, Writable
@@ -218,7 +218,16 @@ class Visit:
             if not self._same(side, read, held):
                 raise Stale(f"{self.link.path} has just been changed on {self.name(side)}")
             self.nodes[side] = replace(held, content=read.content)
+        elif self.link.folder:
+            await self.confirm(side)
         return writer
+
+    async def confirm(self, side: int) -> None:
+        """Before a write that no lock can guard: raises Stale unless the node is still as it was read."""
+        before = self.node(side)
+        await self.read_again(side)
+        if not self._same(side, before, self.node(side)):
+            raise Stale(f"{self.link.path} has just been changed on {self.name(side)}")
 
     async def mirror(self, side: int, lock: Lock | None) -> None:
         """Place, renew or with None lift our mirror of the other side's lock."""
@@ -291,13 +300,21 @@ class Visit:
                 self.out.send(keys.watch(self.ctx.name, side, known.watch), Disown(self.out.key, known.id))
         if copy := link.sides[1 - origin].id:
             self.out.send(self.key(1 - origin, copy), Disown(self.out.key, copy))
+            self._hand_over(1 - origin, self.key(1 - origin, copy))
         self.out.notify(link.waiters, Retry())
         self.link = new_link(self.ctx, self.out.key)
         self.link.life, self.link.rounds, self.link.pairs = link.life + 1, link.rounds, link.pairs
-        self.link.disowned_by, self.link.summons = link.disowned_by, link.summons
+        self.link.disowned_by, self.link.summonses = link.disowned_by, link.summonses
 
-    def let_go(self) -> None:
+    def _hand_over(self, side: int, key: str) -> None:
+        """Another key speaks for the node on that side from now on, and must answer what it was asked."""
+        for summons in [summons for summons in self.link.summonses if summons.side == side]:
+            self.out.send(key, Summon(summons))
+            self.link.summonses.remove(summons)
+
+    def let_go(self, to: str) -> None:
         """This key is about to lose its link: release those who count on it."""
+        self._hand_over(self.link.origin, to)
         self.disown_stamped()
         self.out.notify(self.link.waiters, Retry())
 

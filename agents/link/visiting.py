@@ -4,7 +4,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict
-from bothways.agents.link import creating, deleting, ends, following, joining, naming, rebasing, withholding
+from bothways.agents.link import (
+    ballots,
+    creating,
+    deleting,
+    ends,
+    following,
+    joining,
+    naming,
+    opening,
+    rebasing,
+    withholding,
+)
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.converging import Convergence, prune_pairs, recover
 from bothways.agents.link.visit import Visit
@@ -36,7 +47,7 @@ async def conduct(v: Visit, event: object) -> Outcome:
 def conclude(v: Visit, flag: Flag | None) -> Outcome:
     link = v.link
     if v.forward:
-        v.let_go()
+        v.let_go(v.forward.to)
         return v.out.store(v.forward)
     if not link.attempt:
         v.remember_sights()
@@ -102,6 +113,8 @@ async def _pass(v: Visit, event: object) -> bool:
     claim = event if isinstance(event, Claim) else None
     if not v.link.linked and v.nodes[v.link.origin]:
         _vote_if_away(v)
+        if not joining.may_be_copy(v):
+            opening.answer(v)
         if not await joining.is_new(v, claim):
             return False
         v.link.term = v.ctx.lease.number
@@ -116,6 +129,7 @@ async def _pass(v: Visit, event: object) -> bool:
     except (Wait, Locked, Rejected) as trouble:
         stuck = trouble
     _vote_if_away(v)
+    opening.answer(v, stuck)
     if isinstance(event, Untangle) and naming.untangle(v, event):
         return True
     if claim:
@@ -129,10 +143,10 @@ async def _pass(v: Visit, event: object) -> bool:
 
 
 def _vote_if_away(v: Visit) -> None:
-    if summons := v.link.summons:
+    for summons in [summons for summons in v.link.summonses if summons.folder]:
         node = v.nodes[summons.side]
         if node is None or node.parent != summons.folder:
-            deleting.vote(v)
+            ballots.vote(v, summons)
 
 
 async def _reconcile(v: Visit) -> bool:

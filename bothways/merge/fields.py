@@ -11,6 +11,7 @@ from typing import NamedTuple
 from bothways.fingerprints import (
     ASPECT,
     ASSOCIATION,
+    PARENT,
     PROPERTY,
     Fields,
     association_field,
@@ -63,6 +64,10 @@ class Plan:
     conflicts: list[tuple[int, str]] = field(default_factory=list)
     # Changes that cannot travel until a node they name has a counterpart, as (side, field, that node's id).
     waiting: list[tuple[int, str, str]] = field(default_factory=list)
+
+    def awaits_folder(self, side: int) -> bool:
+        """Whether the node is to move on `side`, into a folder whose counterpart there is not known yet."""
+        return any(at != side and name == PARENT for at, name, _ in self.waiting)
 
 
 def changed_fields(base: Mapping[str, bytes], fields: Fields) -> set[str]:
