@@ -18,7 +18,7 @@ from tests.simulation.history import (
 )
 
 # They follow from other fields, so they need only end equal.
-_DERIVED = (MARK_FIELD, "mime", "aspect/cm:titled", "aspect/cm:author", "aspect/cm:emailed", "aspect/cm:versionable")
+_DERIVED = (MARK_FIELD, "mime", "aspect/cm:titled", "aspect/cm:author", "aspect/cm:emailed")
 
 
 class Violation(Exception):
@@ -146,11 +146,12 @@ class Checks:
         with_folder = gone and (change.before.folder or self.went_with_folder(change))
         for name, old, new in self.edits(change):
             unguarded = with_folder or (not gone and (change.node.folder or is_access(name)))
-            for saved in self.saved[family, name]:
+            for saved in list(self.saved[family, name]):
                 if saved.value == new:
                     saved.holders.add(id)
                 elif saved.value == old and unguarded and change.time - saved.time <= self.window:
-                    saved.owed, saved.value = False, new
+                    saved.owed = False
+                    self.saved[family, name].append(Saved(new, saved.time, {id}, owed=False))
             if new not in (None, b"", *self.known[family, name]) and not self.is_own_work(family, name, new):
                 raise Violation("invented", f"{family} was given the {name} {new!r}")
         for saved in self.saved[family, "version"] if with_folder else ():
@@ -319,7 +320,9 @@ def check_readers(history, window):
             held = secrets(before) if before else []
             # Each side's own changes of access add up, to a result that neither has had.
             combined = not opened[entry.side].isdisjoint(map(family, (*after.above, after.id)))
-            for secret in secrets(after) if own_access or secrets(after) != held else secrets(after)[:1]:
+            for secret in (
+                secrets(after) if any(map(is_access, changed)) or secrets(after) != held else secrets(after)[:1]
+            ):
                 if extra := after.readers - shown[secret]:
                     if (before and combined) or (secret in held and 1 - entry.side not in sides[secret]):
                         continue

@@ -11,7 +11,7 @@ USER, SYNC, SERVER = "user", "sync", "server"
 MARK_FIELD = f"property/{MARK}"
 REFERENCE = "reference/"
 TEXT_FIELDS = tuple(f"property/{name}" for name in (*TEXTS, "cm:addressees"))
-_ASPECTS = frozenset(("cm:titled", "cm:author", "cm:partable", "cm:emailed", "cm:summarizable", "cm:versionable"))
+_ASPECTS = frozenset(("cm:titled", "cm:author", "cm:partable", "cm:emailed", "cm:summarizable"))
 
 
 class Facts(NamedTuple):

@@ -15,6 +15,14 @@ SEQUELS = {
     "write": "revert",
     "comment": "change_comment",
 }
+# Actions that get in each other's way.
+THEMES = (
+    "set_permission toggle_inheritance set_owner tidy_and_share seal_and_save move move_folder delete",
+    "write toggle_versioning lock check_out set_mime rename",
+    "create_folder move_folder move rename swap_names copy",
+    "delete move_out move move_folder create_file write set_text",
+    "create_file create_folder create_common_file rename delete",
+)
 
 
 @dataclass(frozen=True)
@@ -67,15 +75,15 @@ def draw(seed):
     def sides(chance, *choices, otherwise):
         return tuple(dice.choice(choices) if dice.random() < chance else otherwise for _ in range(2))
 
-    share = dice.choice((0.25, 0.5, 1))
+    share, theme = dice.choice(((0.25, ""), (0.5, ""), (1, ""), *((0.05, theme) for theme in THEMES)))
     menu = {name: weight for name, weight in ACTIONS.items() if name not in SEQUELS.values()}
-    menu = {name: weight for name, weight in menu.items() if dice.random() < share} or menu
+    menu = {name: weight for name, weight in menu.items() if dice.random() < share or name in theme.split()} or menu
     boost = sum(menu.values()) / 40
     menu |= {name: weight * boost for name, weight in FAULTS.items() if dice.random() < 0.6}
     tokens = iter(dice.sample(range(100, 1000), 60))
     favourites = (next(tokens), next(tokens))
 
-    first = ["create_folder"] * dice.randint(0, 3) + ["create_file"] * dice.randint(1, 3)
+    first = ["create_folder"] * dice.randint(2 * ("move_folder" in theme), 3) + ["create_file"] * dice.randint(1, 3)
     steps = [Step(name, int(dice.random() < 0.3), next(tokens)) for name in first]
     if dice.random() < 0.75:
         steps.append(Step("calm"))

@@ -335,7 +335,9 @@ class User:
 
     @action(3)
     def delete(self):
-        item, permanent = self._node(), self.dice.random() < 0.15
+        return self._delete(self._node(), permanent=self.dice.random() < 0.15)
+
+    def _delete(self, item, permanent=False):
         inside = [item, *(self.desk.below(item.id) if item.folder else ())]
         if {each.mark for each in inside} & {draft.mark for draft in self.drafts}:
             raise Refused("checked out")  # only an administrator can, and it leaves the document locked for good
@@ -354,10 +356,33 @@ class User:
 
     @action(4)
     def set_permission(self):
-        item, who = self._node(), self.dice.choice((*READERS, GROUP, "GROUP_EVERYONE"))
+        grant = self.dice.choice(("Consumer ALLOWED", "Consumer ALLOWED", "Editor ALLOWED", "Consumer DENIED", ""))
+        return self._grant(self._node(), self.dice.choice((*READERS, GROUP, "GROUP_EVERYONE")), grant)
+
+    @action(1)
+    def tidy_and_share(self):
+        """Put something in a folder out of a reader's reach, and only then let that reader in."""
+        folder = self._node(folder=True)
+        item, reader = self._choose(self.desk.below(folder.id)), READERS[1]
+        ways = (
+            lambda: self._grant(item, reader, "Consumer DENIED"),
+            lambda: self._move(item),
+            lambda: self._delete(item),
+        )
+        return f"{self.dice.choice(ways)()}, then {self._grant(folder, reader, 'Consumer ALLOWED')}"
+
+    @action(1)
+    def seal_and_save(self):
+        """Shut a reader out of a document, and only then write a secret into it."""
+        item = self._node(folder=False)
+        above = [each for each in self.desk.below(self.root.id) if each.id == item.parent]
+        sealed = self._grant(self.dice.choice([item, *above]), READERS[0], "Consumer DENIED")
+        self._put(item, properties={"cm:owner": self.desk.user})
+        return f"{sealed}, then {self.dice.choice((self.write, self.write, self.create_file))()}"
+
+    def _grant(self, item, who, grant):
         access = self.call("GET", f"/nodes/{item.id}?include=permissions")["permissions"]
         entries = [entry for entry in access.get("locallySet", ()) if entry["authorityId"] != who]
-        grant = self.dice.choice(("Consumer ALLOWED", "Consumer ALLOWED", "Editor ALLOWED", "Consumer DENIED", ""))
         if grant:
             entries.append(dict(zip(("authorityId", "name", "accessStatus"), (who, *grant.split()), strict=True)))
         self._put(item, permissions={"locallySet": entries})
