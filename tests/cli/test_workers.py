@@ -29,7 +29,9 @@ async def test_a_deployment_moves_to_kafka_and_back(brokers, synced):
     await until(lambda: london.tree() == sydney.tree())
 
     await synced.cli("replay", "Plans")  # and so wait until all is quiet
-    synced.count_from_here()
+    written = set()
+    for site in (sydney, london):
+        site.sim.after_commit.append(lambda commit: written.update(commit.nodes))
     status, got, replay, refused = await asyncio.gather(
         synced.cli("status", "--json"),
         synced.cli("tables", "get", london.id("Many/0/0.txt"), "--json"),
@@ -38,7 +40,9 @@ async def test_a_deployment_moves_to_kafka_and_back(brokers, synced):
     )
     assert (status.json["host"], status.json["running"]) == ("kafka", True)
     assert got.json["record"]["path"] == "Many/0/0.txt"
-    assert replay.json["replayed"][0]["events"] > 400 and synced.counted("writes") == 0
+    assert replay.json["replayed"][0]["events"] > 400
+    # Running workers renew their lease, so it is the route's nodes that must see no write.
+    assert not written & {node.id for site in (sydney, london) for node in site.at().walk()}
     assert "Stop them first" in refused.err
     workers[1].terminate()
     await ended(workers[1])
