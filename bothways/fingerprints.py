@@ -4,14 +4,14 @@ Fingerprints are stored, so what goes into them is part of the stored format.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from hashlib import blake2b
 from typing import Any, cast
 
 import msgpack
 
-from bothways.nodes import Association, Entry, Node, Permissions, Ref, Value
+from bothways.nodes import DOCUMENT, FOLDER, Association, Entry, Node, Permissions, Ref, Value
 
 Fields = dict[str, Value]
 
@@ -92,6 +92,14 @@ def with_fields(node: Node, changes: Mapping[str, Value]) -> Node:
         associations=frozenset(association_of(name) for name in fields if name.startswith(ASSOCIATION)),
         extras=under(EXTRA),
     )
+
+
+def narrowed(node: Node, keep: Callable[[str], bool]) -> Node:
+    """The node without the other fields, or with their plain values where there must be one."""
+    dropped: Fields = {name: None for name in fields_of(node) if not keep(name)}
+    if TYPE in dropped:
+        dropped[TYPE] = FOLDER if node.folder else DOCUMENT
+    return with_fields(node, dropped) if dropped else node
 
 
 def refs_in(value: Value) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import cast
 from bothways.fingerprints import INHERIT
 from bothways.nodes import Permissions, Readers, Value
 
+EVERYONE = "GROUP_EVERYONE"
 _STRENGTH = {
     "Read": 1,
     "Consumer": 1,
@@ -66,6 +67,12 @@ def readers_of(effective: Permissions) -> Readers:
     allowed = frozenset(each.authority for each in entries if each.allowed and each.permission in _STRENGTH)
     denied = frozenset(each.authority for each in entries if not (each.allowed or each.permission in _WITHOUT_READING))
     return Readers(allowed - denied, denied)
+
+
+def is_public(chain: Sequence[Permissions]) -> bool:
+    """Whether everyone may read a node, given its permissions and then those above it."""
+    allowed, denied, _ = _readers(chain)
+    return EVERYONE in allowed and not denied
 
 
 def no_wider(copy: Sequence[Permissions], original: Sequence[Permissions]) -> bool:

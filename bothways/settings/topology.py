@@ -24,7 +24,7 @@ def check_topology(routes: Sequence[Route], addresses: Mapping[str, str], mistak
     """`addresses` is by system name: two names for one server are one place."""
 
     def spot(end: End) -> Spot:
-        return addresses[end.system.name], *filter(None, end.path.casefold().split("/"))
+        return *addresses[end.system.name].split("/"), *filter(None, end.path.casefold().split("/"))
 
     flows: list[Flow] = []
     one_way: list[Flow] = []
