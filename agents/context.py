@@ -5,10 +5,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from bothways.agents.lease import Lease
-from bothways.connectors.base import Connector, Versioned, Writable
+from bothways.connectors.base import Connector, Historic, Versioned, Writable
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
 from bothways.fingerprints import fingerprint
+from bothways.lenses.stack import Lenses
+from bothways.lenses.timetable import Timetable
 from bothways.nodes import FOLDER, Node, Permissions
 from bothways.routes import Route
 
@@ -16,6 +18,8 @@ from bothways.routes import Route
 BYTES_IN_FLIGHT = 48 << 20
 # How long a read of a folder's ancestors waits for others that need the same.
 _LINGER = 0.005
+# Starts the id of a folder that only a path template speaks of. Its names follow.
+VIRTUAL = "\0/"
 
 
 class Context:
@@ -23,7 +27,11 @@ class Context:
         self.route = route
         self.name = route.name
         self.clock = clock
-        self.systems: tuple[Connector, Connector] = (route.ends[0].system, route.ends[1].system)
+        self.lenses = Lenses(route, lambda side: self.roots[side])
+        self.systems: tuple[Connector, Connector] = self.lenses.systems
+        self.timetable = Timetable(route.rules) if route.rules.schedule or route.rules.window else None
+        # The target's ids of the folders that a path template has asked for.
+        self.folders: dict[tuple[str, ...], Awaitable[str]] = {}
         target = route.ends[1].system
         self.outlet = target.outlet(route) if isinstance(target, Sink) else None
         # The lists of readers whose keys this process has told that a node uses them.
@@ -41,10 +49,11 @@ class Context:
         self._vouched = asyncio.Event()
         self._binding = asyncio.Lock()
         self._preparing = asyncio.Lock()
-        self._prepared = [False, False]
+        self.prepared = [False, False]
         self._bytes = 0
         self._room = asyncio.Condition()
         self._accesses: dict[int, Awaitable[Permissions]] = {}
+        self._tops: dict[int, Awaitable[Node]] = {}
         self._chains: dict[tuple[int, str], Awaitable[list[Node] | None]] = {}
 
     # The two ends
@@ -62,11 +71,11 @@ class Context:
         """Call before each write."""
         await self.lease.hold()
         self.writes += 1
-        if not self._prepared[side]:
+        if not self.prepared[side]:
             async with self._preparing:
-                if not self._prepared[side]:
+                if not self.prepared[side]:
                     await system.prepare()
-                    self._prepared[side] = True
+                    self.prepared[side] = True
 
     def shared(self, field: str) -> bool:
         """Whether both ends can hold the field. No other travels."""
@@ -78,7 +87,7 @@ class Context:
 
     @property
     def keeps_versions(self) -> bool:
-        return all(isinstance(system, Versioned) for system in self.systems)
+        return isinstance(self.systems[0], Historic) and isinstance(self.systems[1], Versioned)
 
     def stamp_key(self, side: int) -> str:
         """Under which this route's stamps are found on `side`. It outlasts renaming the route or a system."""
@@ -90,6 +99,13 @@ class Context:
         if not self.writable(0):
             return 0
         return names.index(self.route.rules.prefer) if self.route.rules.prefer in names else None
+
+    def shut(self) -> str | None:
+        """Why nothing may be synced just now, if the route is outside its window."""
+        now = self.clock()
+        if self.timetable is None or (opens := self.timetable.opens(now)) <= now:
+            return None
+        return f"waits for the route's window to open, at {self.timetable.clock_time(opens)}"
 
     # The roots
 
@@ -137,8 +153,24 @@ class Context:
         assert root is not None
         return root
 
+    async def top(self, side: int) -> Node:
+        """As `root`, but it may be partial, and one read serves all who ask at about the same time."""
+
+        async def read() -> Node:
+            try:
+                await asyncio.sleep(_LINGER)
+            finally:
+                del self._tops[side]
+            return await self.systems[side].glance(self.roots[side]) or await self.root(side)
+
+        if side not in self._tops:
+            self._tops[side] = asyncio.ensure_future(read())
+        return await self._tops[side]
+
     async def chain(self, side: int, folder: str) -> list[Node] | None:
         """The folder and its ancestors below the root, nearest first. None if it is deleted or outside the route."""
+        if folder.startswith(VIRTUAL):
+            return []
         if (side, folder) not in self._chains:
             self._chains[side, folder] = asyncio.ensure_future(self._read_chain(side, folder))
         return await self._chains[side, folder]
@@ -198,6 +230,8 @@ class Context:
         """One question to the tracker serves every key in the process."""
         if abs(self.clock() - self._asked) < 1:
             return False
+        if self._asked < self._doubted:
+            self._doubted = self.clock()  # the wait for an answer starts with the first question
         self._asked = self.clock()
         return True
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from bothways.agents.context import Context
-from bothways.agents.events import Compare, Dismiss, Go, Look, Poll, Vouched, Wake
+from bothways.agents.events import Compare, Dismiss, Go, Look, Poll, Vouch, Vouched, Wake
 from bothways.agents.gate import keep_gate
 from bothways.agents.link.agent import keep_node
 from bothways.agents.link.ballots import keep_tally
@@ -19,11 +19,12 @@ from bothways.agents.tracker import keep_feed
 from bothways.errors import Rejected
 from bothways.routes import Route
 from bothways.tables import keys
-from bothways.tables.codec import decode, encode
+from bothways.tables.codec import decode, encode, start_of
 from bothways.tables.records import Conflict
 from bothways.tables.state import Flag, Message, Status
 
 _LEAVE_SECONDS = 3
+_VOUCHING = start_of(Vouch), start_of(Vouched)
 
 
 class Engine:
@@ -50,10 +51,15 @@ class Engine:
         return [Message(keys.feed(route).encode(), encode(Poll()))]
 
     def resting(self, route: str) -> bool:
-        return any(system.resting for system in self.contexts[route].systems)
+        ctx = self.contexts[route]
+        return any(system.resting for system in ctx.systems) or ctx.shut() is not None
 
     def urgent(self, key: bytes) -> bool:
-        return key.partition(b"/")[2] == b"feed"
+        # A revoked permission must not wait behind a first load.
+        return (rest := key.partition(b"/")[2]) == b"feed" or rest.startswith(b"readers/")
+
+    def express(self, event: bytes) -> bool:
+        return event.startswith(_VOUCHING) and isinstance(message := decode(event), Vouch | Vouched) and message.express
 
     async def handle(self, key: bytes, event: bytes, record: bytes | None, turn: Turn) -> Outcome:
         out = Outbox(key.decode(), turn)

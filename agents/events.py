@@ -116,6 +116,8 @@ class Verdict:
     """The answer to a Claim: try again, after giving up this name if one is set."""
 
     give_up: str | None = None
+    # The node that has the name does not sync, so it will neither move nor be linked.
+    kept: bool = False
 
 
 @stored
@@ -205,6 +207,8 @@ class Vouch:
 
     asker: str
     at: float
+    # A process is held up until it is answered: one page of each feed will do, and both events pass the backlog.
+    express: bool = False
 
 
 @stored
@@ -212,6 +216,7 @@ class Vouched:
     epochs: tuple[int, int]
     # The question's own time, so that no two machines' clocks are compared.
     asked: float
+    express: bool = False
 
 
 @stored

@@ -5,8 +5,8 @@ from contextlib import aclosing
 from bothways.agents.context import Context
 from bothways.agents.events import Deletion, Go, Vouch, Vouched, Wake
 from bothways.agents.outbox import Outbox, stalled
+from bothways.agents.scope import walk
 from bothways.agents.seam import Outcome
-from bothways.agents.survey import subtree
 from bothways.errors import BothwaysError
 from bothways.tables import keys
 from bothways.tables.records import Gate
@@ -80,8 +80,8 @@ async def _decide(ctx: Context, out: Outbox, gate: Gate) -> None:
 async def _count(ctx: Context, side: int, most: int) -> int:
     await ctx.bound()
     count = 0
-    async with aclosing(subtree(ctx, side, await ctx.root(side))) as nodes:
-        async for _ in nodes:
-            if (count := count + 1) >= most:
+    async with aclosing(walk(ctx, side, await ctx.root(side))) as nodes:
+        async for _, selected in nodes:
+            if (count := count + selected) >= most:
                 break
     return count

@@ -22,6 +22,8 @@ def stamped(ctx: Context, side: int, node: Node) -> tuple[int, str] | None:
 
 
 def sight_of(ctx: Context, side: int, node: Node) -> Sight:
+    if node.seen and not ctx.writable(side):
+        node = node.seen.original  # a filter may test what the mapping drops
     access = None
     if node.permissions is not None:
         access = _INHERITED if node.permissions == INHERITED else fingerprint(permission_fields(node.permissions))

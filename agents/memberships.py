@@ -13,7 +13,7 @@ _log = logging.getLogger(__name__)
 async def follow_memberships(ctx: Context) -> list[str]:
     """Bring those groups into step, and return what could not be done. Raises Unavailable; safe to repeat."""
     systems = [system for system in ctx.systems if isinstance(system, Directory)]
-    if len(systems) < 2 or systems[0] is systems[1]:
+    if len(systems) < 2 or ctx.route.ends[0].system is ctx.route.ends[1].system:
         return []
     problems: dict[str, str] = {}
     identities = await asyncio.gather(*(system.identity() for system in systems))

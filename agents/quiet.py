@@ -21,6 +21,7 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
     """Returns once a whole round has found nothing to write, or with the flag of whatever stops the route."""
     assert isinstance(host.handler, Engine)
     ctx, key = host.handler.contexts[route], keys.feed(route).encode()
+    ctx.timetable = None  # someone has asked for it now
     failures, walked_at, rival = 0, None, None
     while True:
         writes = ctx.writes

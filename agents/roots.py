@@ -9,6 +9,7 @@ from bothways.agents.looks import stamp_origin, stamped
 from bothways.connectors.base import Writable
 from bothways.errors import ConfigError, Flaky, Halted, NameTaken
 from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fields, refs_in, with_fields
+from bothways.lenses.selection import MARKER
 from bothways.merge.fields import changed_fields
 from bothways.nodes import FOLDER, Node, Stamp
 from bothways.tables.records import Feed, Tracking
@@ -18,7 +19,7 @@ async def establish(ctx: Context) -> Tracking:
     """The first record of a route."""
     ends = ctx.route.ends
     identities = [await system.identity() for system in ctx.systems]
-    found = [await end.system.locate(end.path) for end in ends]
+    found = [await system.locate(end.path) for system, end in zip(ctx.systems, ends, strict=True)]
     for side, (end, root, other) in enumerate(zip(ends, found, found[::-1], strict=True)):
         if root and not root.folder:
             raise ConfigError(f"{end} is a document. Name a folder instead.")
@@ -48,6 +49,7 @@ async def _make(ctx: Context, side: int, original: Node) -> Node:
     root = replace(
         original,
         properties=properties,
+        aspects=original.aspects - {MARKER},
         permissions=await ctx.systems[1 - side].effective_permissions(original),
         stamps={original.id: Stamp(stamp_origin(0, original.id), original.audit)},
         notice=None,

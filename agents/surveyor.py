@@ -1,5 +1,6 @@
 """The agent that compares a route's two trees: in place of a feed, after a gap in one, and now and then anyway."""
 
+from bothways.agents import reprocessing
 from bothways.agents.context import Context
 from bothways.agents.events import Compare, Poll
 from bothways.agents.looks import look_at
@@ -28,7 +29,8 @@ async def keep_survey(ctx: Context, out: Outbox, event: object, record: object) 
             return out.store(survey, stalled(error, survey.tries, ctx.clock()))
         survey = Survey(walking=survey.walking, compared=ctx.clock())
         out.send(keys.feed(ctx.name), Poll(root=True))
-    return out.store(survey, Flag(Status.IDLE, due=survey.compared + pause))
+    due = survey.compared + pause
+    return out.store(survey, Flag(Status.IDLE, due=ctx.timetable.due(due) if ctx.timetable else due))
 
 
 async def _compare(ctx: Context, out: Outbox, force: bool) -> None:
@@ -36,10 +38,13 @@ async def _compare(ctx: Context, out: Outbox, force: bool) -> None:
     if ctx.outlet:
         return await announcing.survey(ctx, out, force)
     tops = await ctx.root(0), await ctx.root(1)
+    if ctx.lenses.placing and not force:
+        return await reprocessing.survey_placed(ctx, out, tops)
     if not force:
         async for match in match_trees(ctx, *tops):
             for key, look in looks_at(ctx, match):
                 await out.stream(key, look)
+            await reprocessing.survey_below(ctx, out, match)
         return
     # Each tree by itself: a folder may be in different places on the two sides.
     for side, top in enumerate(tops):

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from bothways.agents import roots
+from bothways.agents import reprocessing, roots, scheduling
 from bothways.agents.context import Context
 from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
 from bothways.agents.lease import StandingBy
@@ -22,6 +22,8 @@ from bothways.tables.state import Flag, Status
 
 async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) -> Outcome:
     tracking = record if isinstance(record, Tracking) else None
+    if flag := scheduling.not_now(ctx, event, tracking):
+        return out.store(tracking, flag)
     try:
         with ctx.lease.turn():
             tracking = tracking or await roots.establish(ctx)
@@ -56,10 +58,15 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
         await roots.recognise(ctx, tracking)
     if not ctx.lease.rival and (starting or asked.root or _touches_root(ctx, tracking, pages)):
         await roots.follow_access(ctx, tracking)
+    rules = await reprocessing.rules_now(ctx, tracking, pages, starting or asked.root)
     if not tracking.begun:
         await _begin(ctx, out)
 
     # Nothing below fails, so a cursor never moves without its events.
+    if tracking.begun and rules != tracking.rules:
+        asked = replace(asked, force=True, root=True)
+    tracking.rules = rules
+    scheduling.note_progress(ctx, tracking, pages)
     compare = _move_on(tracking, read, asked)
     tracking.following = ctx.lease.rival is not None
     tracking.term = tracking.term if tracking.following else ctx.lease.number
@@ -74,14 +81,14 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
             for change in page.changes:
                 _report(ctx, out, side, change)
     tracking.begun = True
-    if any(page and page.more for page in pages):
-        if isinstance(event, Vouch):
-            out.send(out.key, event)
-        return True
-    tracking.polled = started
+    if not (more := any(page and page.more for page in pages)):
+        tracking.polled = started
     if isinstance(event, Vouch):
-        out.send(event.asker, Vouched(compare.epochs, event.at))
-    return False
+        if more and not event.express:
+            out.send(out.key, event)
+        else:
+            out.send(event.asker, Vouched(compare.epochs, event.at, event.express))
+    return more
 
 
 async def _takes_over(ctx: Context, out: Outbox, tracking: Tracking) -> bool:
@@ -117,7 +124,7 @@ def _move_on(tracking: Tracking, read: list[Page | NoFeed], asked: Poll) -> Comp
         feed.walking = walking
         if isinstance(page, Page):
             feed.cursor, feed.epoch = dict(page.cursor), feed.epoch + page.rewound
-            force = force or page.rewound or page.gap is not None
+            now, force = now or page.recheck, force or page.rewound or page.gap is not None
     first, second = tracking.feeds
     return Compare(bool(first.walking or second.walking), now or force, force, (first.epoch, second.epoch))
 

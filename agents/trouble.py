@@ -24,10 +24,12 @@ class Tried(Protocol):
 
 async def vouched(ctx: Context, out: Outbox) -> None:
     """Raises unless the tracker has found both systems to be the ones it knows, and as we left them."""
+    if reason := ctx.shut():
+        raise Wait(Status.WAITING, reason, 0)  # no timer fires while the route rests
     if not ctx.vouched:
         if asking := ctx.may_ask():
             # The answer comes to this key, so it cannot wait here for it.
-            out.send(keys.feed(ctx.name), Vouch(out.key, ctx.clock()))
+            out.send(keys.feed(ctx.name), Vouch(out.key, ctx.clock(), express=True))
         if asking or not await ctx.await_vouch(_VOUCH_SECONDS):
             raise Wait(Status.OFFLINE, "waits until both systems answer")
     await ctx.bound()

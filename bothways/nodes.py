@@ -17,6 +17,17 @@ class Ref:
     id: str
 
 
+class Listable(str):
+    """Text from a format without types. It stands for several values if the target's model says so."""
+
+    separator: str
+
+    def __new__(cls, text: str, separator: str = ",") -> "Listable":
+        made = super().__new__(cls, text)
+        made.separator = separator
+        return made
+
+
 Value: TypeAlias = str | int | float | bool | datetime | Ref | tuple["Value", ...] | dict[str, "Value"] | None
 
 
@@ -103,6 +114,16 @@ class Version(NamedTuple):
     size: int
 
 
+class Seen(NamedTuple):
+    """What lies behind a node that a route's lens has changed."""
+
+    original: "Node"
+    # Why it could not be mapped. Only its place and permissions can then be relied on.
+    fault: str | None = None
+    # The folders, from the target's root, that a path template puts it in.
+    place: tuple[str, ...] | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Node:
     id: str
@@ -148,6 +169,8 @@ class Node:
     revision: str | None = None
     # The connector's own notes for writing to this node, such as aspects that do not sync but must be kept.
     local: object = field(default=None, compare=False, repr=False)
+    # Set by a lens, never by a connector.
+    seen: Seen | None = field(default=None, compare=False, repr=False)
 
 
 def label_order(label: str | None) -> tuple[int, ...]:

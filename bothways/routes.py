@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from bothways.connectors.base import Connector
+from bothways.lenses.settings import LensRules
 
 
-class RouteRules(BaseModel):
+class RouteRules(LensRules):
     """Everything under a route's name in the config, apart from its ends."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     prefer: str | None = Field(None, description="The system that wins every conflict. Without it, the later edit.")
     export_restricted: bool = Field(

@@ -155,6 +155,8 @@ class Link:
     interrupted: bool = False
     attempt: Attempt | None = None
     unread_copy: bool = False
+    # No answer has said that the copy was made with its bytes.
+    maybe_bare: bool = False
     intent: Intent | None = None
     replaying: bool = False
     to_list: list[int] = field(default_factory=list)
@@ -176,6 +178,12 @@ class Link:
     needed: bool = False
     undelete: bool = False
     repair: bool = False
+
+    # On a route that selects: the sides, as bits, on which it was last seen unselected; what a folder last handed
+    # down to its children; and whether the first side's node has the marker itself.
+    dormant: int = 0
+    outlook: bytes = b""
+    marked: bool = False
     # Restricted, on a route to a place without permissions.
     withheld: bool = False
 
@@ -274,6 +282,11 @@ class Tracking:
     begun: bool = False
     # When both sides were last read to their end.
     polled: float = 0
+    # Of the filters, maps and mapping that the nodes were last compared under.
+    rules: bytes = b""
+    # On a schedule: when the last run ended, or 0 during one; and when that last met a change.
+    finished: float = 0
+    stirred: float = 0
     # The lease's number when this install last had the route, and whether it has been standing by since.
     term: int = 0
     following: bool = False

@@ -8,7 +8,7 @@ from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Tell
 from bothways.agents.link import ballots, ends, following, joining
 from bothways.agents.link.forwarding import pass_on, send_back, subject
 from bothways.agents.link.visit import Visit, new_link
-from bothways.agents.link.visiting import conclude, conduct, tell_waiters
+from bothways.agents.link.visiting import conclude, conduct
 from bothways.agents.looks import is_echo, sight_of
 from bothways.agents.outbox import Outbox
 from bothways.agents.seam import Outcome
@@ -135,7 +135,7 @@ async def _arrived(v: Visit, look: Look) -> Outcome:
         return await conduct(v, look)
     link.unread_copy, link.needed = False, False
     copy.sight, copy.token, copy.seen = look.sight, look.sight.token, look.sight.modified
-    tell_waiters(v)
+    v.tell_waiters()
     return conclude(v, None)
 
 
@@ -169,7 +169,7 @@ def _take_in(v: Visit, event: object) -> bool | None:
             return not (event.single and event.single == link.sides[1 - event.side].id)
         case events.Verdict():
             link.twin = link.stamped = None
-            return True if event.give_up or link.tries < BUSY_TRIES else None
+            return True if event.give_up or event.kept or link.tries < BUSY_TRIES else None
         case Disown() if event.id == link.sides[link.origin].id:
             link.disowned_by = event.by
             return None if link.linked else True

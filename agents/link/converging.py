@@ -52,6 +52,8 @@ def view(v: Visit, side: int) -> View:
     known, node = v.link.sides[side], v.node(side)
     fields = v.fields(side)
     changed = set(filter(v.ctx.shared, changed_fields(known.base, fields)))
+    if v.scope:
+        changed = set(filter(v.scope, changed))
     by_extraction = node.by_server and 0 <= node.audit.modified - known.uploaded < _EXTRACTION_MS
     return View(fields, changed, extracted_fields(known.base, changed) if by_extraction else set())
 
@@ -92,7 +94,7 @@ def make_plan(v: Visit) -> Plan:
     sides, winner = v.link.sides, v.winner()
     views = [view(v, 0), view(v, 1)]
     # Other differences that nobody made are a server's normalisation, but there is only one right place.
-    moved = v.is_root or any(PARENT in each.changed for each in views)
+    moved = v.is_root or (v.scope and not v.scope(PARENT)) or any(PARENT in each.changed for each in views)
     if not moved and differing(v, views, [[PARENT], [PARENT]]):
         known = next(side for side in (winner, 1 - winner) if v.counterpart(side, v.node(side).parent))
         views[known].changed.add(PARENT)
@@ -149,6 +151,8 @@ class Convergence:
             **{f"open {side}": partial(self.open_up, side) for side in (0, 1)},
             "locks": partial(mirror_locks, self.v),
         }
+        if self.v.scope:
+            del steps["content"], steps["locks"]
         for _ in range(_MOST_WRITES):
             self.v.plan = make_plan(self.v)
             for name, step in steps.items():
@@ -216,11 +220,12 @@ class Convergence:
         present, source = v.node(side).stamps.get(v.ctx.stamp_key(side)), v.found[1 - side]
         origin = stamp_origin(link.life, v.node(1 - side).id) if side != link.origin else None
         if source and (edited or (origin and not present)):
-            return Stamp(origin, source.audit)
+            return Stamp(origin, (present or Stamp(None)).audit if v.scope else source.audit)
         return present and present._replace(origin=origin)
 
     def our_notice(self, side: int) -> bool:
-        return not self.blocked and (self.v.node(side).notice or "").startswith(f"{self.v.ctx.name}: ")
+        notice = self.v.node(side).notice or ""
+        return not (self.blocked or self.v.scope) and notice.startswith(f"{self.v.ctx.name}: ")
 
     # The steps. Each returns whether it wrote.
 
@@ -300,7 +305,7 @@ class Convergence:
             stale = self.stamp(side, edited=side in self.new_bytes) != present or self.our_notice(side)
             if not stale or v.real_lock(side):
                 return False
-        else:
+        elif not v.scope:
             await v.check_readers(side, v.node(side).parent)
         await self.write(side, writes, (await v.guard(side)).update, stamp=True)
         return True

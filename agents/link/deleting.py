@@ -27,7 +27,8 @@ async def edited(v: Visit, side: int, contents: Contents) -> bool:
     changes -= {name for name in changes if name.startswith((ASSOCIATION, PROPERTY)) and name not in seen.fields}
     if changes or node.folder:
         return bool(changes)
-    return label_order(node.label) > label_order(known.label) or await contents.edited(side)
+    # Whoever deleted a copy that may have been empty did not mean the bytes.
+    return v.link.maybe_bare or label_order(node.label) > label_order(known.label) or await contents.edited(side)
 
 
 async def one_sided(v: Visit, side: int, contents: Contents) -> bool:
@@ -86,7 +87,7 @@ async def _remove(v: Visit, side: int) -> None:
         raise Locked(f"deleted on {v.name(1 - side)}, but {lock.holder} has it locked or checked out on {v.name(side)}")
     await v.mirror(side, None)
     folder = v.counterpart(side, node.parent)
-    if folder and await v.ctx.chain(1 - side, folder) is None:
+    if folder and not v.alone and await v.ctx.chain(1 - side, folder) is None:
         await _go_with_folder(v, side, folder, removal)
     else:
         await _go_alone(v, side, removal)

@@ -1,13 +1,13 @@
 """One look at a node: both sides as just read, the link, and the few ways to change them."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from bothways.agents import exports
-from bothways.agents.context import Context, permissions_of, shares_access
-from bothways.agents.events import Ask, Disown, Look, Point, Retry, Summon
+from bothways.agents.context import VIRTUAL, Context, permissions_of, shares_access
+from bothways.agents.events import Ask, Disown, Look, Point, Retry, Summon, Tell
 from bothways.agents.looks import sight_of
 from bothways.agents.outbox import Outbox, Wait
 from bothways.connectors.base import Lockable, Writable
@@ -56,6 +56,10 @@ class Visit:
         self.plan = Plan()
         # Set when the node turns out to be another's copy, and this key is to forward to that one.
         self.forward: Forward | None = None
+        # While set, only these fields travel, and neither bytes nor locks.
+        self.scope: Callable[[str], bool] | None = None
+        # True if the node's folder stays, though it may have been deleted on the other side.
+        self.alone = False
 
     def node(self, side: int) -> Node:
         node = self.nodes[side]
@@ -106,7 +110,7 @@ class Visit:
         return node
 
     async def read_both(self) -> None:
-        self.nodes = [None, None]
+        self.nodes, panes = [None, None], await self.ctx.lenses.panes(0)
         if self.link.linked:
             # Let both finish: a read that outlived this visit would change a record that is no longer ours.
             for result in await asyncio.gather(self.read(0), self.read(1), return_exceptions=True):
@@ -115,10 +119,15 @@ class Visit:
         else:
             await self.read(self.link.origin)
         self.found = list(self.nodes)
+        if await self.ctx.lenses.panes(0) is not panes:
+            raise Stale("a content model has just changed")  # one of the two may have been read under the old one
 
     async def read_again(self, side: int) -> None:
-        if await self.read(side) is None:
+        before, node = self.nodes[side], await self.read(side)
+        if node is None:
             raise Stale(f"{self.link.path} has just left {self.name(side)}")
+        if before and self.ctx.lenses.judging and _described(before) != _described(node):
+            raise Stale(f"{self.link.path} has just been changed on {self.name(side)}")  # and must be judged again
 
     def watch(self, side: int, name: str | None) -> None:
         known = self.link.sides[side]
@@ -156,6 +165,10 @@ class Visit:
         self.link.pairs.append(pair)
         return True
 
+    def tell_waiters(self) -> None:
+        first, second = self.link.sides
+        self.out.notify(self.link.waiters, Tell(Pair((first.id or "", second.id or ""))))
+
     def forget(self, side: int, id: str) -> None:
         self.link.pairs = [pair for pair in self.link.pairs if pair.ids[side] != id]
 
@@ -166,6 +179,9 @@ class Visit:
             return Wait(Status.BUSY, "its folder could not be written to")
         if missing:
             self.forget(side, parent)
+        if parent.startswith(VIRTUAL):
+            self.ctx.folders.clear()
+            return Wait(Status.BUSY, f"its folder has left {self.name(1 - side)}")
         self.out.send(self.key(side, parent), Ask(self.out.key, side, parent, child=True, missing=missing))
         return Wait(Status.WAITING, f"waits for its folder to reach {self.name(1 - side)}", PATIENCE)
 
@@ -322,6 +338,10 @@ class Visit:
         if id := self.link.stamped:
             self.out.send(self.key(1 - self.link.origin, id), Disown(self.out.key, id))
             self.link.stamped = None
+
+
+def _described(node: Node) -> object:
+    return node.parent, node.name, node.type, node.aspects, node.properties, node.seen and node.seen.fault
 
 
 def new_link(ctx: Context, key: str) -> Link:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from bothways.agents.events import Claim, Retry, Tell, Untangle, Verdict
+from bothways.agents.events import Claim, Retry, Untangle, Verdict
 from bothways.agents.link import (
     ballots,
     creating,
@@ -14,6 +14,7 @@ from bothways.agents.link import (
     naming,
     opening,
     rebasing,
+    selecting,
     withholding,
 )
 from bothways.agents.link.contents import Contents
@@ -24,7 +25,6 @@ from bothways.agents.seam import Outcome
 from bothways.agents.survey import announce
 from bothways.agents.trouble import flag_for, vouched
 from bothways.errors import BothwaysError, Halted, Locked, Rejected, Stale
-from bothways.tables.records import Pair
 from bothways.tables.state import Flag, Status
 
 _PASSES = 4
@@ -57,13 +57,8 @@ def conclude(v: Visit, flag: Flag | None) -> Outcome:
         return v.out.store(link, link.flag)
     link.tries = link.failures = 0
     link.flag = None if v.recall is None else Flag(Status.IDLE, due=v.ctx.clock() + v.recall)
-    worth_keeping = link.linked or link.life or link.waiters.keys or link.waiters.pages
+    worth_keeping = link.linked or link.life or link.waiters.keys or link.waiters.pages or link.outlook
     return v.out.store(link if worth_keeping else None, link.flag)
-
-
-def tell_waiters(v: Visit) -> None:
-    first, second = v.link.sides
-    v.out.notify(v.link.waiters, Tell(Pair((first.id or "", second.id or ""))))
 
 
 async def ready(v: Visit) -> None:
@@ -103,6 +98,8 @@ async def _pass(v: Visit, event: object) -> bool:
     await v.read_both()
     rebasing.doubt_the_past(v)
     await following.make_way(v)
+    if not await selecting.admit(v, event):
+        return False
     if standing_by:
         if v.link.linked or not v.nodes[v.link.origin]:
             return await _reconcile(v)
@@ -139,7 +136,7 @@ async def _pass(v: Visit, event: object) -> bool:
             return True
     if stuck:
         raise stuck
-    return False
+    return selecting.stirred(v)
 
 
 def _vote_if_away(v: Visit) -> None:
@@ -180,7 +177,7 @@ async def _both(v: Visit, contents: Contents) -> None:
     joined = link.joined
     await rebasing.rebase(v, contents)
     # The children need not wait for the rest: each checks for itself that its copy would gain no reader.
-    tell_waiters(v)
+    v.tell_waiters()
     if link.to_list:
         await announce(v.ctx, v.out, (v.node(0), v.node(1)), link.to_list)
         link.to_list = []

@@ -11,6 +11,7 @@ from bothways.agents.survey import listings
 from bothways.connectors.base import Change, Cursor, Page
 from bothways.connectors.sink import Access, Outlet
 from bothways.fingerprints import fingerprint, permission_fields, summary
+from bothways.lenses.lens import original
 from bothways.nodes import Node
 from bothways.tables import keys
 from bothways.tables.records import Pair, Sight
@@ -27,7 +28,7 @@ def shares_readers(ctx: Context, node: Node) -> bool:
 
 def sights_of(ctx: Context, node: Node) -> list[bytes]:
     """Fingerprints that a later view of the node shares only if nothing has changed, the surest first."""
-    access = None
+    node, access = original(node), None  # a filter may test what the mapping drops
     if outlet_of(ctx).access is not Access.NOTHING and not shares_readers(ctx, node):
         if node.permissions is None:
             return []

@@ -119,7 +119,7 @@ class _Courier:
         if node.folder:
             entries = item.permissions and permission_fields(item.permissions)
             readers = item.readers and tuple(tuple(sorted(names)) for names in item.readers)
-            legacy = fingerprint((node.path, node.name, entries, readers))
+            legacy = fingerprint((node.path, node.name, entries, readers, item.standing))
             if legacy != record.legacy:
                 new, record.legacy = record.legacy is None, _UNTOLD
                 await announce(ctx, out, node, new)

@@ -49,6 +49,8 @@ class Page:
     gap: str | None = None
     # True when the system has lost changes that we had seen, as after a restore from backup.
     rewound: bool = False
+    # True when something has changed that the feed cannot name, and that comparing the two listings will show.
+    recheck: bool = False
 
 
 class Finding(NamedTuple):
@@ -59,6 +61,16 @@ class Finding(NamedTuple):
     detail: str = ""
 
 
+class Definition(NamedTuple):
+    """What a property holds."""
+
+    # "text", "integer", "number", "boolean" or "date"; otherwise the system's own word.
+    kind: str
+    multiple: bool = False
+    # The aspect that a node gains with it.
+    aspect: str | None = None
+
+
 class Model(NamedTuple):
     """The names that a system's nodes can carry, each as "prefix:name". Only a namespace's URI is the same anywhere."""
 
@@ -67,6 +79,8 @@ class Model(NamedTuple):
     aspects: frozenset[str]
     properties: frozenset[str]
     associations: frozenset[str]
+    # Of as many of the properties as the system can tell.
+    definitions: Mapping[str, Definition] = {}
 
 
 class Connector(ABC):
@@ -140,6 +154,10 @@ class Connector(ABC):
     @abstractmethod
     def read(self, node: Node) -> Body:
         """The node's bytes. Raises Stale if it changed since it was read, and never ends early without raising."""
+
+    async def text(self, node: Node, most: int) -> str | None:
+        """Up to `most` characters of the system's own extraction of the content. None if it has none to offer."""
+        return None
 
     @abstractmethod
     async def effective_permissions(self, node: Node) -> Permissions:
@@ -224,7 +242,9 @@ class Writable(Connector):
         """
 
 
-class Versioned(Writable):
+class Historic(Connector):
+    """A system whose documents' earlier versions can be read."""
+
     @abstractmethod
     async def history(self, node: Node) -> list[Version]:
         """Oldest first."""
@@ -232,6 +252,8 @@ class Versioned(Writable):
     @abstractmethod
     def read_version(self, node: Node, version: Version) -> Body: ...
 
+
+class Versioned(Historic, Writable):
     @abstractmethod
     async def step(self, node: Node, label: str, comment: str) -> Node:
         """As `write`, but the version holds the bytes that the node has now, and none are sent."""
@@ -321,6 +343,10 @@ class Secured(Connector):
 
         The feed reports a change in it under the same name.
         """
+
+    @abstractmethod
+    async def acl_of(self, node: Node) -> str | None:
+        """For a node that was read without its `acl`. None only while the system has no feed."""
 
     @abstractmethod
     async def person(self, name: str) -> Person | None:

@@ -7,16 +7,20 @@ Unavailable is waited out, Rejected parks the node, and Flaky is tried again fir
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
-from bothways.connectors.base import Body, Connector, Cursor, Finding, Page, Versioned
+from bothways.connectors.base import Body, Connector, Cursor, Finding, Historic, Page
 from bothways.errors import NoFeed, Rejected
 from bothways.fingerprints import permission_fields, summary
+from bothways.lenses.selection import Standing
 from bothways.nodes import FOLDER, Node, Permissions, Readers, Value, Version
 from bothways.routes import Route, RouteRules
+
+# Stands in a path for the name of a folder that the reader may not see.
+HIDDEN = "…"
 
 
 class Access(Enum):
@@ -25,8 +29,16 @@ class Access(Enum):
     NOTHING = auto()
     ENTRIES = auto()  # `Item.permissions`
     READERS = auto()  # `Item.readers`
+    PUBLIC = auto()  # those, and `Item.public_path`
     # As READERS, but a node that has an `acl` comes without them: they come through `put_readers`, once for all.
     SHARED = auto()
+
+
+def veiled(path: Sequence[str], shown: Sequence[bool]) -> tuple[str, ...]:
+    """The path with HIDDEN for each folder that is not to be shown. One made by a mapping may name any of them."""
+    if len(shown) != len(path) - 1:
+        shown = [all(shown)] * (len(path) - 1)
+    return *(name if each else HIDDEN for name, each in zip(path, shown, strict=False)), *path[-1:]
 
 
 async def _forget(memo: Value) -> None:
@@ -44,6 +56,12 @@ class Item:
     # Those in force, inherited ones included. None if not asked for, or unreadable: that is never public.
     permissions: Permissions | None = None
     readers: Readers | None = None
+    # The ids of the source's folders between the route's root and the node.
+    folders: tuple[str, ...] = ()
+    # `path`, with HIDDEN for each folder above that not everyone may read.
+    public_path: tuple[str, ...] = ()
+    # Where it stands with the route's filters. An outlet is given only those that are selected.
+    standing: Standing | None = None
     # What `Outlet.shape` made of it, and the fingerprint of that.
     shape: Value = None
     digest: bytes = b""
@@ -69,10 +87,10 @@ class Item:
 
     async def history(self) -> list[Version]:
         """Oldest first. Empty if the source keeps none."""
-        return await self.source.history(self.node) if self.node.label and isinstance(self.source, Versioned) else []
+        return await self.source.history(self.node) if self.node.label and isinstance(self.source, Historic) else []
 
     def read_version(self, version: Version) -> Body:
-        assert isinstance(self.source, Versioned)
+        assert isinstance(self.source, Historic)
         return self.source.read_version(self.node, version)
 
 
@@ -162,6 +180,14 @@ class Outlet(ABC):
         """Every node of this route that the sink holds, for `verify`. None if it cannot list them."""
         return None
 
+    def content(self, held: Held) -> Body | None:
+        """The bytes that the sink has of one of its `holdings`, for `verify`. None if it keeps none."""
+        return None
+
+    def fault(self, item: Item) -> str | None:
+        """Why `put` would reject the shaped item, if that is known beforehand. For `plan` and `verify`."""
+        return None
+
     async def check(self) -> list[Finding]:
         """Test what this route needs of the sink, changing nothing."""
         return []
@@ -178,6 +204,10 @@ class Sink(Connector):
     @abstractmethod
     def outlet(self, route: Route) -> Outlet:
         """Raises ConfigError if the route cannot work. What outlets open, the sink's `close` closes."""
+
+    def as_source(self) -> Connector | None:
+        """What a route reads when it names this sink under `from:`, if that can be done."""
+        return None
 
     async def identity(self) -> str:
         return "sink"

@@ -7,6 +7,7 @@ from typing import Any
 from bothways.connectors.base import Connector, Writable
 from bothways.connectors.sink import Sink
 from bothways.errors import ConfigError
+from bothways.lenses.stack import Lenses
 from bothways.routes import End, Route, RouteRules
 from bothways.settings.mistakes import Mistakes, Place, suggest
 from bothways.settings.validation import validate
@@ -42,11 +43,12 @@ def read_route(name: str, section: dict[str, Any], systems: Systems, mistakes: M
         sink = first.system if isinstance(first.system, Sink) else second.system
         mistakes.add(place, f"'{sink.name}' can only be written. Use it as the 'to:' of a one-way route.")
         return None
-    if isinstance(target, Sink):
-        try:
-            target.outlet(Route(name, (first, second), rules))
-        except ConfigError as error:
-            mistakes.add(place, str(error))
+    try:
+        Lenses(route := Route(name, (first, second), rules))
+        if isinstance(target, Sink):
+            target.outlet(route)
+    except ConfigError as error:
+        mistakes.add(place, str(error))
     names = dict.fromkeys([first.system.name, second.system.name])
     if rules.prefer is not None and rules.prefer not in names:
         mistakes.add(
@@ -71,6 +73,8 @@ def _read_end(text: Any, writable: bool, place: Place, systems: Systems, mistake
     elif {".", ".."} & set(steps):
         mistakes.add(place, "a path cannot hold '.' or '..'. Write it out from the top.")
     elif system := systems[name]:
+        if isinstance(system, Sink) and not writable:
+            system = system.as_source() or system
         if isinstance(system, Writable | Sink) or not writable:
             return End(system, "/" + "/".join(steps), writable)
         mistakes.add(place, f"'{name}' can only be read. Use it as the 'from:' of a one-way route.")

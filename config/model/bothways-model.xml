@@ -36,5 +36,9 @@
         </property>
       </properties>
     </aspect>
+    <aspect name="bw:selected">
+      <title>Sync with Bothways</title>
+      <description>On routes with "select: aspect", this node and all below it sync</description>
+    </aspect>
   </aspects>
 </model>

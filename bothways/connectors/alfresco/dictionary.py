@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bothways.connectors.alfresco import values
 from bothways.connectors.alfresco.session import Json, Session
-from bothways.connectors.base import Model
+from bothways.connectors.base import Definition, Model
 from bothways.connectors.gather import together
 from bothways.nodes import Node
 
@@ -33,8 +33,16 @@ LOCAL_ASSOCIATIONS = frozenset({
 })  # fmt: skip
 
 
+# The one aspect of ours that is the users' to set, and syncs like any other.
+MARKER = "bw:selected"
+KINDS = {
+    "d:text": "text", "d:mltext": "text", "d:int": "integer", "d:long": "integer", "d:float": "number",
+    "d:double": "number", "d:boolean": "boolean", "d:date": "date", "d:datetime": "date",
+}  # fmt: skip
+
+
 def is_local(aspect: str) -> bool:
-    return aspect in LOCAL_ASPECTS or aspect.startswith(LOCAL_PREFIXES)
+    return aspect in LOCAL_ASPECTS or (aspect.startswith(LOCAL_PREFIXES) and aspect != MARKER)
 
 
 def is_local_association(name: str) -> bool:
@@ -83,6 +91,7 @@ class Models:
         links = [(entry["id"], link) for entry in types + aspects for link in entry.get("associations", ())]
         links = [(name, link) for name, link in links if not is_local_association(link["id"])]
         self.associations = frozenset(link["id"] for _, link in links)
+        self.class_associations = frozenset((name, link["id"]) for name, link in links)
         # The types and aspects that let a node have peers. Nothing else shows whether it has any.
         peered = {name for name, link in links if not link["isChild"]}
         self.peered = frozenset(name for name in self.classes if peered.intersection(self.lineage(name)))
@@ -128,7 +137,13 @@ class Models:
     def synced(self) -> Model:
         aspects = frozenset(name for name in self.aspects if not is_local(name))
         properties = frozenset(name for name, definition in self.properties.items() if definition.syncs)
-        return Model(self.uris, frozenset(self.folders), aspects, properties, self.associations)
+        owners = {name: aspect for aspect in aspects for name in self.own_properties(aspect)}
+        definitions = {
+            name: Definition(KINDS.get(each.kind, each.kind), each.multiple, owners.get(name))
+            for name, each in self.properties.items()
+            if each.syncs
+        }
+        return Model(self.uris, frozenset(self.folders), aspects, properties, self.associations, definitions)
 
 
 def _class(entry: Json) -> Class:
