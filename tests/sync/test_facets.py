@@ -221,15 +221,15 @@ def test_a_rule_that_copies_makes_one_copy_of_each_file(world, a, b):
     assert b.files() == {f"{folder}/{name}.txt": name.encode() for folder in ("inbox", "kept") for name in "ab"}
 
 
-def test_a_rule_that_makes_versions_causes_no_loop(world, a, b):
-    a.file("docs/a.txt", versioned=True)
-    rule = {"name": "v", "isEnabled": True, "triggers": ["update"]}
-    a.call("POST", rules(a, "docs"), json=rule | {"actions": [{"actionDefinitionId": "create-version"}]})
+def test_a_rule_that_counts_edits_causes_no_loop(world, a, b):
+    a.file("docs/a.txt")
+    rule = {"name": "count", "isEnabled": True, "triggers": ["update"]}
+    a.call("POST", rules(a, "docs"), json=rule | {"actions": [{"actionDefinitionId": "counter"}]})
     world.sync()
     for side in (a, b):
         side.set("docs/a.txt", title=side.name)
         world.sync()
-    assert len(a.labels("docs/a.txt")) <= 4
+    assert b.get("docs/a.txt", "counter") == 2
 
 
 def test_a_rule_that_names_a_folder_outside_the_route_stays_behind(world, a, b):

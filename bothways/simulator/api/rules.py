@@ -58,6 +58,8 @@ def _condition(sent: Any, *, top: bool) -> Json:
 
 def _action(repo: Repository, sent: Any) -> Json:
     given = shaped(sent, "actionDefinitionId", actionDefinitionId=str, params=dict)
+    if given["actionDefinitionId"] == "create-version":  # it can be run, but is not among the public actions
+        raise Refusal(400, "Invalid rule action definition requested create-version")
     rules.check_action(repo, given["actionDefinitionId"], given.get("params", {}))
     params = {k: v.removeprefix(LIVE + "/") if isinstance(v, str) else v for k, v in given.get("params", {}).items()}
     return {"actionDefinitionId": given["actionDefinitionId"]} | ({"params": params} if params else {})

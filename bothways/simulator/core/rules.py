@@ -70,6 +70,10 @@ def _create_version(repo: Repository, node: Node, given: Parameters) -> None:
         versions.create(repo, node, major, given.get("description"))
 
 
+def _count(repo: Repository, node: Node, _: Parameters) -> None:
+    edits.set_properties(repo, node, {"cm:counter": (node.props.get("cm:counter") or 0) + 1})
+
+
 def _import(repo: Repository, node: Node, given: Parameters) -> None:
     packages.import_package(repo, node, repo.get(given["destination"]))
 
@@ -83,9 +87,10 @@ ACTIONS: dict[str, tuple[Callable[[Repository, Node, Parameters], None], tuple[s
     "move": (_move, ("destination-folder",)),
     "copy": (_copy, ("destination-folder",)),
     "create-version": (_create_version, ()),
+    "counter": (_count, ()),
     "import": (_import, ("destination",)),
 }
-_EDITING = ("add-features", "remove-features", "set-property-value", "specialise-type")
+_EDITING = ("add-features", "remove-features", "set-property-value", "specialise-type", "counter")
 
 
 def check_action(repo: Repository, name: str, given: Parameters) -> None:
