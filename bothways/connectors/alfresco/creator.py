@@ -10,6 +10,7 @@ from bothways.connectors.alfresco.authorities import Authorities
 from bothways.connectors.alfresco.dictionary import Models
 from bothways.connectors.alfresco.editor import Editor, write_notice, write_permissions, write_properties
 from bothways.connectors.alfresco.feed import Feed
+from bothways.connectors.alfresco.importer import Importer
 from bothways.connectors.alfresco.package import Item
 from bothways.connectors.alfresco.reader import WHOLE, Reader
 from bothways.connectors.alfresco.session import CLOCK_SLACK_MS, Json, Refusal, Session, node_path
@@ -40,6 +41,8 @@ class Creator:
         self._session, self._tracking, self._feed = session, tracking, feed
         self._reader, self._editor, self._authorities = reader, editor, authorities
         self.staging = Staging(session, feed)
+        settings = session.settings.importer
+        self.importer = Importer(session, settings, self.staging, reader) if settings else None
         self._sites = Sites(session, reader, editor, authorities)
         self._serials = itertools.count()
         self._takes_packages: Recent[str, bool] = Recent()
@@ -54,6 +57,8 @@ class Creator:
         )
 
     async def close(self) -> None:
+        if self.importer:
+            await self.importer.close()
         await self._pack.close()
         await self.staging.close()
 
@@ -69,10 +74,12 @@ class Creator:
             node = replace(node, aspects=node.aspects | {"cm:tagscope"})  # where Share counts a container's tags
         node = await self._authorities.provide(node)
         born = await self._feed.position()
+        # A cm:modified in the server's future would stand still, and hide edits, until that time.
+        if node.audit.modified > (now := self._session.now()) + CLOCK_SLACK_MS:
+            node = replace(node, audit=node.audit._replace(modified=now))
+        if self.importer and (made := await self.importer.create(node, content, models, born)):
+            return made
         if self.staging.usable and await self._parent_takes_packages(node.parent):
-            # A cm:modified in the server's future would stand still, and hide edits, until that time.
-            if node.audit.modified > (now := self._session.now()) + CLOCK_SLACK_MS:
-                node = replace(node, audit=node.audit._replace(modified=now))
             item = package.item(node, content, models, self._session.settings.language, born, next(self._serials))
             outcome = await self._pack(item) if item else "not imported"
             if outcome != "not imported":

@@ -36,6 +36,20 @@ class Recovery:
         self.find: Gatherer[Wanted, str | None] = Gatherer(self._search, size=10_000, lanes=1, linger=0.02)
 
     async def _search(self, wanted: list[Wanted]) -> dict[Wanted, str | None]:
+        found = await self._stamped(wanted)
+        if self._session.settings.importer:
+            found = dict(zip(found, await together(map(self._unless_staged, found.values())), strict=True))
+        return found
+
+    async def _unless_staged(self, id: str | None) -> str | None:
+        """A node that the importer made, and that never reached its folder, would pass for one that a user removed."""
+        if id is None:
+            return None
+        find = self._session.find
+        entry = await find(node_path(id), include="path") or await find(f"/deleted-nodes/{id}", include="path")
+        return id if entry and not shapes.is_staged(entry) else None
+
+    async def _stamped(self, wanted: list[Wanted]) -> dict[Wanted, str | None]:
         if await self._tracking.works():
             with contextlib.suppress(NoFeed):
                 return await _match(wanted, self._in_feed(min(each.since for each in wanted) - MARGIN_MS))

@@ -150,6 +150,13 @@ class Session:
             raise Rejected(f"{self.name}: {describe(response.request)} is refused, by a proxy or to this account")
         raise await self.error(response)
 
+    async def page(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Call a web script that answers in HTML or XML. A refusal is for the caller to read."""
+        response = await self._send(method, f"{self.base}/service{path}", **options)
+        if response.status_code == 429 or response.status_code >= 500:
+            raise await self.error(response)
+        return response
+
     async def submit_form(self, id: str, fields: dict[str, str], **options: Any) -> None:
         """Write what REST v1 cannot, through the processor behind Share's forms."""
         url = f"{self.base}/service/api/node/workspace/SpacesStore/{quote(id, safe='')}/formprocessor"

@@ -10,6 +10,11 @@ from bothways.connectors.base import SystemSettings
 from bothways.errors import ConfigError
 
 
+class ImporterSettings(SystemSettings):
+    folder: Path = Field(description="Where batches are put. The server must be able to read it.")
+    on_server: str | None = Field(None, description="That folder's path on the server, if it is another there.")
+
+
 class AlfrescoSettings(SystemSettings):
     url: str = Field(description="The server's address, with or without /alfresco.")
     user: str | None = Field(None, description="The sync account. It should be an administrator.")
@@ -29,6 +34,9 @@ class AlfrescoSettings(SystemSettings):
         "en", pattern="^[a-z]{2,3}$", description="The language in which titles and descriptions are synced."
     )
     packages: bool = Field(True, description="Create nodes in content packages, which keep authors and dates.")
+    importer: ImporterSettings | None = Field(
+        None, description="Create documents through the server's bulk importer, from a disk that it shares."
+    )
     connections: int = Field(32, ge=2, le=1024, description="Most requests in flight, per worker.")
 
     @field_validator("url", "tracking_url", "token_url", "share_url")

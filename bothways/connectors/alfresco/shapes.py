@@ -68,6 +68,11 @@ def entry_syncs(entry: Json, models: Models) -> bool:
     return _syncs(entry["nodeType"], entry.get("aspectNames", ()), [step["name"] for step in steps], models)
 
 
+def is_staged(entry: Json) -> bool:
+    """Whether the node is in our own closed folder, or went to the trashcan from there."""
+    return any(step.get("name") == STAGING for step in entry.get("path", {}).get("elements", ()))
+
+
 def is_unfinished(type: str, title: object) -> bool:
     return type == "st:site" and UNFINISHED in str(title)
 

@@ -74,7 +74,7 @@ class Staging:
         fields = {"name": name, "versioningEnabled": "false"}
         form = httpx.Request("POST", self._session.base, data=fields, files={"filedata": (name, package)})
         try:
-            folder = await self._open()
+            folder = await self.open()
             headers = {"Content-Type": form.headers["Content-Type"]}
             entry = await self._session.call("POST", node_path(folder, "children"), body=form.read(), headers=headers)
         except Refusal as refusal:
@@ -115,7 +115,11 @@ class Staging:
         except BothwaysError:
             self._littered = True
 
-    async def _open(self) -> str:
+    def forget(self) -> None:
+        """The folder may have been deleted."""
+        self._folder = None
+
+    async def open(self) -> str:
         async with self._opening:
             while self._folder is None:
                 if entry := await self._session.find(node_path("-my-"), relativePath=STAGING, include="permissions"):

@@ -40,7 +40,7 @@ def read_marks(raw: Any, id: str, created: int, copied: bool) -> dict[str, Mark]
     marks = {}
     for text in raw if isinstance(raw, list) else ():
         try:
-            mark = Mark.model_validate_json(text or "")
+            mark = Mark.model_validate_json((text or "").replace("\t", ","))
         except ValidationError:
             continue
         if mark.on in (id, created) or (mark.on is None and not copied):
@@ -53,6 +53,11 @@ def write_marks(stamps: Mapping[str, Stamp], on: str | int | None, born: Mapping
         Mark(route=route, origin=stamp.origin, audit=stamp.audit, on=on, born=born.get(route, 0)).model_dump_json()
         for route, stamp in sorted(stamps.items())
     )
+
+
+def without_commas(mark: str) -> str:
+    """For the bulk importer, which parts values at every comma. Our JSON has no tabs of its own."""
+    return mark.replace(",", "\t")
 
 
 def write_mirror(lock: Lock) -> str:
