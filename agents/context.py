@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from bothways.agents.lease import Lease
 from bothways.connectors.base import Connector, Historic, Versioned, Writable
+from bothways.connectors.gather import Gatherer
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
 from bothways.fingerprints import fingerprint
@@ -36,6 +37,8 @@ class Context:
         self.outlet = target.outlet(route) if isinstance(target, Sink) else None
         # The lists of readers whose keys this process has told that a node uses them.
         self.cited: dict[str, None] = {}
+        # Whether everyone may read a folder, asked once for all the nodes below it that are in hand.
+        self.publicity: Gatherer[str, bool] | None = None
         self.roots = ("", "")
         self.binding = b""
         self.epochs = (0, 0)

@@ -40,6 +40,8 @@ class Side:
     token: str | None = None
     modified: int = 0
     label: str | None = None
+    # The label that it had when we began to add versions.
+    replayed_onto: str | None = None
     # The server's time of our last upload here, soon after which it may extract metadata.
     uploaded: int = 0
     sight: Sight | None = None

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Awaitable, Callable
 
 from bothways.agents.link.visit import Visit
-from bothways.connectors.base import Body, Versioned
+from bothways.connectors.base import Body, Historic, Versioned
 from bothways.errors import Flaky
 from bothways.fingerprints import MIME
 from bothways.merge.fields import OURS, UNSENT
@@ -58,6 +58,11 @@ class Contents:
         self._shas: dict[tuple[int, str | None, int], bytes] = {}
         self._small: dict[tuple[int, str | None, int], bytes] = {}
 
+    def _historic(self, side: int) -> Historic:
+        system = self.v.ctx.systems[side]
+        assert isinstance(system, Historic)
+        return system
+
     def _versioned(self, side: int) -> Versioned:
         system = self.v.ctx.systems[side]
         assert isinstance(system, Versioned)
@@ -81,7 +86,7 @@ class Contents:
             yield self._small[key]
             return
         if version and not self.is_live(side, version):
-            body = self._versioned(side).read_version(node, version)
+            body = self._historic(side).read_version(node, version)
         else:
             body = self.v.ctx.systems[side].read(node)
         async for chunk in body:
@@ -195,7 +200,8 @@ class Contents:
         # Every upload makes the server guess the type again. That is no edit, and the source's type follows.
         if source != target:
             link.sides[target].base[MIME], link.sides[source].base[MIME] = OURS, UNSENT
-        link.replaying = link.replaying or label is not None
+        if label:
+            self._begin_replay()
         if label or not size:
             link.intent = None if version else Intent(target, sha=EMPTY)
             await v.save()  # steps towards a label are made before the first byte is asked for
@@ -218,6 +224,13 @@ class Contents:
 
     # Histories
 
+    def _begin_replay(self) -> None:
+        link = self.v.link
+        if not link.replaying:
+            link.replaying = True
+            for side, known in enumerate(link.sides):
+                known.replayed_onto = self.v.node(side).label
+
     async def _new_versions(self) -> tuple[list[list[Version]], list[set[str]]]:
         """By side: users' versions since the base, and the labels of those that an interrupted visit has sent."""
         v, link = self.v, self.v.link
@@ -228,11 +241,12 @@ class Contents:
             node = v.node(side)
             if not v.ctx.keeps_versions or label_order(node.label) <= label_order(known.label):
                 continue
-            for version in await self._versioned(side).history(node):
+            for version in await self._historic(side).history(node):
                 if not label_order(known.label) < label_order(version.label) <= label_order(node.label):
                     continue
-                # Anyone can write a comment, so a note is believed only while we know we were writing some.
-                note = note_of(version, v.name(1 - side)) if link.replaying else None
+                # Anyone can write a comment, and an earlier link may have. Only this replay's notes are believed.
+                ours = link.replaying and label_order(version.label) > label_order(known.replayed_onto)
+                note = note_of(version, v.name(1 - side)) if ours else None
                 if note is None:
                     new[side].append(version)
                 elif note.label != version.label:
@@ -292,6 +306,9 @@ class Contents:
             self._finish(shas[0], set())
             return
         edited = [side for side in (0, 1) if shas[side] != sides[side].sha]
+        # After an interruption, a user may have saved on top of the other side's version that had arrived.
+        on_top = [side for side in (0, 1) if self._follows(side, heads[side], heads[1 - side])]
+        edited = on_top or edited
         winner = edited[0] if len(edited) == 1 else v.winner()
         loser = 1 - winner
         if len(edited) == 2 and shas[0] != shas[1]:
@@ -310,6 +327,10 @@ class Contents:
         sides[loser].base[MIME], sides[winner].base[MIME] = OURS, UNSENT
         self._finish(shas[winner], written, head.size)
         v.did(f"exchanged versions made apart; {v.name(winner)}'s is current")
+
+    def _follows(self, side: int, version: Version, theirs: Version) -> bool:
+        copies = [pair[side] for pair in self.v.link.labels if pair[1 - side] == theirs.label]
+        return any(label_order(label) < label_order(version.label) for label in copies)
 
     async def _carry(self, source: int, versions: list[Version], arrived: set[str]) -> bytes:
         """Send the versions in order. Returns the hash of the last."""
@@ -335,7 +356,7 @@ class Contents:
             comment = self._comment(source, version, label)
         else:
             comment = noted("Same content", label, v.name(source), None, *node.audit[2:])
-        v.link.replaying = True
+        self._begin_replay()
         await v.save()
         await v.wrote(target, await self._versioned(target).step(v.node(target), label, comment))
         if version:
@@ -363,6 +384,6 @@ class Contents:
                     sides[side].label = sides[other].label = None
                     v.link.labels.clear()
                     return True
-                sides[side].label = None
+                sides[side].label = sides[side].replayed_onto = None
                 v.link.labels.clear()
         return False

@@ -7,9 +7,9 @@ from bothways.agents.link.naming import claim
 from bothways.agents.link.visit import Visit
 from bothways.agents.looks import sight_of, stamp_origin
 from bothways.agents.outbox import Wait
-from bothways.connectors.base import Versioned
+from bothways.connectors.base import Historic
 from bothways.errors import BothwaysError, Flaky, NameTaken, ParentMissing, Unavailable
-from bothways.fingerprints import MIME, OWNER, PROPERTY, TYPE, fields_of, fingerprints, refs_in
+from bothways.fingerprints import MIME, OWNER, PROPERTY, TYPE, fields_of, fingerprints, narrowed, refs_in
 from bothways.merge.fields import OURS, UNSENT, Unpaired, carry, changed_fields
 from bothways.nodes import Content, Node, Stamp, Version
 from bothways.tables.records import Attempt, Side
@@ -44,7 +44,8 @@ async def find_copy(v: Visit, attempt: Attempt) -> None:
 
 def _abandon(v: Visit) -> None:
     link = v.link
-    link.attempt, link.unread_copy, link.labels, link.to_list = None, False, [], []
+    link.attempt, link.labels, link.to_list = None, [], []
+    link.unread_copy = link.maybe_bare = False
     for side in link.sides:
         side.base, side.sha, side.label, side.modified, side.sight = {}, None, None, 0, None
 
@@ -52,7 +53,7 @@ def _abandon(v: Visit) -> None:
 async def create(v: Visit) -> bool:
     """True if the copy is there to be worked on, False if the feed will show it."""
     link, source, target = v.link, v.link.origin, 1 - v.link.origin
-    node = v.node(source)
+    node = narrowed(v.node(source), v.ctx.shared)
     parent = v.parent_for(source)
     writer = await v.writer(target)
     try:
@@ -82,7 +83,7 @@ async def create(v: Visit) -> bool:
         raise await claim(v, target, parent, node.name) from None
     v.did(f"created on {v.name(target)}")
     if made is None:
-        attempt.answered, attempt.at = True, v.ctx.clock()
+        attempt.answered, attempt.at, link.maybe_bare = True, v.ctx.clock(), False
         return False
     v.adopt(made.id)
     v.nodes[target] = made
@@ -92,7 +93,7 @@ async def create(v: Visit) -> bool:
 
 async def _first_version(v: Visit, node: Node) -> Version | None:
     source = v.ctx.systems[v.link.origin]
-    if not node.label or not isinstance(source, Versioned):
+    if not (node.label and v.ctx.keeps_versions and isinstance(source, Historic)):
         return None
     return next(iter(await source.history(node)), None)
 
@@ -138,39 +139,48 @@ def _record(v: Visit, node: Node, copy: Node, content: bytes | None) -> None:
     remember(there, copy, sha)
     here.label = there.label = copy.label
     link.labels = [(copy.label, copy.label)] if copy.label else []
-    whole = copy.label == node.label and copy.content.size == node.content.size
+    if not v.ctx.keeps_versions:
+        here.label = node.label
+    whole = here.label == node.label and copy.content.size == node.content.size
     if whole:
         remember(here, node, sha)
     else:
         remember_earlier(here, sha, copy.content.size)
     # With a sight on each side, the copy's own echo completes the link without a read.
     done = whole and sent.keys() == fields.keys() and not (node.lock or node.notice or node.folder)
-    here.sight = sight_of(v.ctx, source, node) if done else None
+    here.sight = sight_of(v.ctx, source, v.node(source)) if done else None
     there.sight = sight_of(v.ctx, target, copy)
     here.seen, there.seen = node.audit.modified, 0
     here.epoch, there.epoch = v.ctx.epochs[source], v.ctx.epochs[target]
     link.unread_copy, link.to_list = True, [source] if node.folder else []
+    link.maybe_bare = bool(copy.content.size or copy.label)
 
 
 def read_copy(v: Visit, untouched: bool = False) -> None:
     """The first read of a copy. It differs from what was sent by a user's edit, or by what the server left out."""
     link, target = v.link, 1 - v.link.origin
     node, here, there = v.node(target), link.sides[link.origin], link.sides[target]
-    link.unread_copy = False
+    if untouched:
+        bare = (there.size and not node.content.size) or (there.label and not node.label)
+    else:
+        # Users may have filled or emptied it since. The call that leaves out bytes cannot set dates either.
+        stamp = node.stamps.get(v.ctx.stamp_key(target))
+        bare = link.maybe_bare and not (stamp and stamp.audit.created == node.audit.created)
+    link.unread_copy = link.maybe_bare = False
     untouched = untouched or node.audit.modified == there.modified
     fields = fields_of(node)
     if untouched:
         for name in changed_fields(there.base, fields) & there.base.keys():
             if name.startswith(PROPERTY) or name in (OWNER, TYPE, MIME):
                 _resend(here, there, name)
-    if (there.size and not node.content.size) or (there.label and not node.label):
+    if bare:
         # Made without its bytes or its history. Taking that for an edit would empty the original.
         here.label = there.label = None
         link.labels.clear()
         _resend(here, there, MIME)
-        if not node.content.size:
+        if not (untouched and node.content.size):
             remember_earlier(here, EMPTY, 0)
-            remember(there, node, EMPTY)
+            remember_earlier(there, EMPTY, 0)
     elif untouched and node.content.size == there.size:
         remember(there, node, there.sha)
     # A copy made through the ordinary API has the target's time, which may be earlier than the one sent.

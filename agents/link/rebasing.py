@@ -92,6 +92,8 @@ async def _expose_drift(v: Visit, contents: Contents) -> None:
     """Differences that neither side is known to have made become conflicts, or fill a gap."""
     views = [view(v, 0), view(v, 1)]
     for names in _differences(v, views):
+        if v.ctx.only_adds(1) and names[0] not in views[0].fields:
+            continue
         if not any(names[side] in views[side].changed for side in (0, 1)):
             for side in (0, 1):
                 if names[side] in views[side].fields or is_permission(names[side]) or not v.ctx.writable(side):

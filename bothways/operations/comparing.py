@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from bothways.agents import scope
 from bothways.agents.context import Context
 from bothways.agents.link.contents import CONTENT, digest
-from bothways.connectors.base import Lockable, Versioned
+from bothways.agents.looks import stamped
+from bothways.connectors.base import Lockable
 from bothways.errors import Stale
 from bothways.fingerprints import ASSOCIATION, PARENT, Fields, association_of, fields_of, fingerprint, refs_in
+from bothways.lenses.lens import check_shown
 from bothways.merge.fields import Unpaired, carry
 from bothways.nodes import Node, Value, label_order
 
@@ -28,13 +31,15 @@ async def whole(ctx: Context, side: int, listed: Node) -> Node:
 async def differing(ctx: Context, nodes: Sequence[Node], content: bool = True) -> list[Facet]:
     """Of two whole nodes, in everything but their place. Without `content`, bytes are compared by size alone."""
     first, second = nodes
+    check_shown(first)
+    check_shown(second)
     if first.folder != second.folder:
         return [("kind", ("folder", "document") if first.folder else ("document", "folder"))]
     (here, local_here), (there, local_there) = [await _portable(ctx, side, node) for side, node in enumerate(nodes)]
     found: list[Facet] = [
         (name, (here.get(name), there.get(name)))
         for name in sorted((here.keys() | there.keys()) - local_here - local_there)
-        if fingerprint(here.get(name)) != fingerprint(there.get(name))
+        if fingerprint(here.get(name)) != fingerprint(there.get(name)) and (name in here or not ctx.only_adds(1))
     ]
     if not first.folder:
         found += [*await _bytes(ctx, nodes, content), *_labels(ctx, nodes), *_locks(ctx, nodes)]
@@ -49,7 +54,7 @@ def named_nodes(fields: Fields) -> set[str]:
 
 async def _portable(ctx: Context, side: int, node: Node) -> tuple[Fields, set[str]]:
     """The fields with paths in place of ids; and the names of those that point out of the route, so cannot sync."""
-    fields = fields_of(node)
+    fields = {name: value for name, value in fields_of(node).items() if ctx.shared(name)}
     del fields[PARENT]
     ids = list(named_nodes(fields))
     paths = dict(zip(ids, await asyncio.gather(*(path_of(ctx, side, id) for id in ids)), strict=True))
@@ -63,7 +68,7 @@ async def _portable(ctx: Context, side: int, node: Node) -> tuple[Fields, set[st
 
 
 async def path_of(ctx: Context, side: int, id: str) -> str | None:
-    """From the route's root, which is "/". None if the node is deleted or outside the route."""
+    """From the route's root, which is "/". None if the node is deleted, outside the route or not selected."""
     if id == ctx.roots[side]:
         return "/"
     node = await ctx.get(side, id)
@@ -85,7 +90,7 @@ def _labels(ctx: Context, nodes: Sequence[Node]) -> Iterator[Facet]:
     labels = nodes[0].label, nodes[1].label
     behind = int(label_order(labels[1]) < label_order(labels[0]))
     # A label only ever rises, so the target of a one-way route may stay ahead.
-    if labels[0] != labels[1] and ctx.writable(behind) and all(isinstance(each, Versioned) for each in ctx.systems):
+    if labels[0] != labels[1] and ctx.writable(behind) and ctx.keeps_versions:
         yield "version", labels
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bothways.agents.events import Dismiss
 from bothways.agents.link.contents import CONTENT
+from bothways.connectors.base import Versioned
 from bothways.errors import ConfigError
 from bothways.fingerprints import unpack_value
 from bothways.nodes import Value
@@ -109,4 +110,7 @@ async def _read(deployment: Deployment, route: Route, key: str) -> Settled | Non
         for at, end in enumerate(route.ends)
     )
     id = key.removeprefix(keys.conflict(route.name))
-    return Settled(id, route.name, f"/{kept.path}", kept.field, (first, second), kept.at, NO_CHOICE.get(kept.field))
+    no_choice = NO_CHOICE.get(kept.field)
+    if kept.field == CONTENT and not isinstance(loser := route.ends[1 - kept.winner].system, Versioned):
+        no_choice = f"{loser.name} has no versions, so copy the losing bytes back from among its replaced files"
+    return Settled(id, route.name, f"/{kept.path}", kept.field, (first, second), kept.at, no_choice)

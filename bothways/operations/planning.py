@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import cast
 
+from bothways.agents import exports, scope
 from bothways.agents.context import Context
 from bothways.agents.link import deleting
 from bothways.agents.link.contents import CONTENT, Contents
@@ -16,12 +17,14 @@ from bothways.agents.seam import Row
 from bothways.agents.survey import listing, match_children, subtree
 from bothways.connectors.gather import together
 from bothways.errors import Flaky, Rejected, Stale
-from bothways.fingerprints import ACL, PARENT, fields_of, permission_fields
+from bothways.fingerprints import ACL, INHERIT, PARENT, fields_of, permission_fields
 from bothways.merge.access import openness
 from bothways.merge.fields import merge
 from bothways.nodes import Node, Permissions, label_order
 from bothways.operations.comparing import differing, named_nodes, unmirrored, whole
 from bothways.operations.deployment import Deployment
+from bothways.operations.previewing import refusal, sample
+from bothways.operations.scoping import Scoped
 from bothways.operations.streams import concurrently
 from bothways.routes import Route
 from bothways.tables.records import Link, Pair
@@ -29,6 +32,7 @@ from bothways.tables.state import Message
 
 Nodes = tuple[Node | None, Node | None]
 FOLDERS_AT_ONCE = 16
+SAMPLES = 5
 
 
 class Action(StrEnum):
@@ -39,6 +43,8 @@ class Action(StrEnum):
     RESTORE = "restore"
     CONFLICT = "conflict"
     EXPOSE = "expose"  # not a write: someone can read this root, but not the other
+    SAMPLE = "sample"  # not a write: what the mapping makes of a document
+    REJECT = "reject"  # it would be parked
     UNKNOWN = "unknown"
 
 
@@ -77,6 +83,9 @@ class _NoTurn:
 async def plan_trees(deployment: Deployment, route: Route, surveyed: Surveyed) -> AsyncIterator[Step]:
     ctx, (first, second) = await deployment.survey(route)
     planner = _Planner(deployment, ctx)
+    for side, root in enumerate((first, second)):
+        if root:
+            await exports.check_root(ctx, side, root)
     if first and second:
         for step in await _exposures(ctx, (first, second)):
             yield step
@@ -86,11 +95,17 @@ async def plan_trees(deployment: Deployment, route: Route, surveyed: Surveyed) -
     folders: list[Nodes] = [(first, second)]
     while folders:
         batch, folders = folders[-FOLDERS_AT_ONCE:], folders[:-FOLDERS_AT_ONCE]
-        async for found in concurrently(planner.examine, _children(ctx, batch)):
+        listed = _placed(ctx, first, second) if ctx.lenses.placing and first else _children(ctx, batch)
+        async for found in concurrently(planner.examine, listed):
             surveyed.nodes += 1
             folders += found.folders
             for step in found.steps:
                 yield step
+
+
+async def _placed(ctx: Context, first: Node, second: Node | None) -> AsyncIterator[Nodes]:
+    async for match in scope.match_placed(ctx, first, second):
+        yield match.nodes
 
 
 async def _children(ctx: Context, folders: list[Nodes]) -> AsyncIterator[Nodes]:
@@ -111,6 +126,8 @@ def _alone(side: int, node: Node) -> Nodes:
 
 async def _exposures(ctx: Context, roots: Sequence[Node]) -> list[Step]:
     """A root that exists keeps its own permissions, and what arrives inherits them."""
+    if not ctx.shared(INHERIT):
+        return []
     verdicts = [_reading(await each.effective_permissions(root)) for each, root in zip(ctx.systems, roots, strict=True)]
     steps = []
     for side in filter(ctx.writable, (0, 1)):
@@ -133,10 +150,12 @@ class _Planner:
     def __init__(self, deployment: Deployment, ctx: Context) -> None:
         self.deployment = deployment
         self.ctx = ctx
+        self.scoped = Scoped(ctx)
+        self.samples = SAMPLES if ctx.route.rules.mapping else 0
 
     def step(self, action: Action, target: int | None, side: int, node: Node, detail: str = "", size: int = 0) -> Step:
         system = None if target is None else self.ctx.systems[target].name
-        return Step(self.ctx.name, action, system, f"/{self.ctx.path(side, node)}", detail, size)
+        return Step(self.ctx.name, action, system, f"/{self.scoped.path(side, node)}", detail, size)
 
     async def visit(self, side: int, id: str) -> Visit | None:
         """An unread visit to the node's link, if it has a copy."""
@@ -148,6 +167,11 @@ class _Planner:
     async def examine(self, nodes: Nodes) -> _Found:
         found = _Found()
         try:
+            if self.scoped.applies and await self.unselected(nodes, found):
+                return found
+            if any([await self.refused(side, node, found) for side, node in enumerate(nodes) if node]):
+                found.folders += [nodes] if all(node is None or node.folder for node in nodes) else []
+                return found
             new = list(nodes)
             for side, node in enumerate(nodes):
                 if node and (v := await self.visit(side, node.id)):
@@ -158,6 +182,38 @@ class _Planner:
             side, node = next((side, node) for side, node in enumerate(nodes) if node)
             found.steps.append(self.step(Action.UNKNOWN, None, side, node, str(error)))
         return found
+
+    async def unselected(self, nodes: Nodes, found: _Found) -> bool:
+        """True if the route leaves these nodes alone, or wants them only for what they hold."""
+        first, second = await self.scoped.wholes(nodes)
+        standings = [each for each in await scope.standings(self.ctx, (first, second)) if each]
+        selected = all(each.selected for each in standings)
+        if first and second and not selected:
+            excluded = any(each.excluded for each in standings)
+            if facets := await self.scoped.dormant(first, second, excluded):
+                found.steps.append(self.step(Action.UPDATE, None, 0, first, ", ".join(name for name, _ in facets)))
+            found.folders += [nodes] if first.folder and second.folder and not excluded else []
+        elif not (first and second) and (node := first or second):
+            side = int(first is None)
+            if not await self.scoped.wants_copy(side, node, None):
+                return True
+            if not selected:
+                if not await self.visit(side, node.id):
+                    found.steps.append(self.step(Action.CREATE, 1 - side, side, node, "as a bare container"))
+                found.folders.append(nodes)
+        return not selected
+
+    async def refused(self, side: int, node: Node, found: _Found) -> bool:
+        if not self.ctx.writable(1 - side):
+            return False
+        if node.seen:
+            node = await whole(self.ctx, side, node)
+        if self.samples and side == 0 and not (node.folder or (node.seen and node.seen.fault)):
+            self.samples -= 1
+            found.steps.append(self.step(Action.SAMPLE, 1, 0, node, sample(node)))
+        if reason := await refusal(self.ctx.lenses, side, node):
+            found.steps.append(self.step(Action.REJECT, 1 - side, side, node, reason))
+        return reason is not None
 
     async def unlinked(self, nodes: list[Node | None], found: _Found) -> None:
         first, second = nodes
@@ -174,6 +230,9 @@ class _Planner:
             found.steps.append(self.step(Action.CONFLICT, None, 0, first, "two of one name: both stay, one renamed"))
         for side, node in enumerate(nodes):
             if node and self.ctx.writable(1 - side):
+                guarded = exports.guarded_side(self.ctx) == side
+                if guarded and await exports.is_withheld(self.ctx, side, await whole(self.ctx, side, node)):
+                    raise Rejected(f"it will not be exported: {exports.refusal(self.ctx, side)}")
                 found.steps.append(self.step(Action.CREATE, 1 - side, side, node, size=node.content.size))
                 found.folders += [_alone(side, node)] if node.folder else []
 
@@ -189,6 +248,8 @@ class _Planner:
             await v.read_both()
             if v.nodes[side] is None or (side == 1 and v.nodes[0]):
                 return
+            if self.ctx.lenses.placing and v.nodes[0]:
+                v.nodes[0] = await scope.placed(self.ctx, v.node(0))
             found.steps += await (self.merged(v) if v.nodes[1 - side] else self.one_sided(v, side))
         if v.link.folder:
             found.folders.append((v.nodes[0], v.nodes[1]))
@@ -197,7 +258,8 @@ class _Planner:
         # The engine leaves edits of permissions to the feed, which a plan does not read.
         looks = [look_at(self.ctx, side, node)[1] for side, node in enumerate(nodes) if node.permissions is not None]
         echoes = [is_echo(look, link.sides[look.side], link.folder) for look in looks]
-        return echoes == [True, True] and link.status is None
+        # The sight of a one-way source is that of the node before it is mapped, and the mapping may be new.
+        return echoes == [True, True] and link.status is None and not (nodes[0].seen and not self.ctx.writable(0))
 
     async def merged(self, v: Visit) -> list[Step]:
         for side in (0, 1):
@@ -219,7 +281,7 @@ class _Planner:
                 if side in edited:
                     writes[1 - side].append(CONTENT)
                     sizes[1 - side] = v.node(side).content.size
-                elif label_order(v.node(side).label) > label_order(known.label):
+                elif self.ctx.keeps_versions and label_order(v.node(side).label) > label_order(known.label):
                     writes[1 - side].append("version")
             for side in unmirrored(self.ctx, [v.node(0), v.node(1)]):
                 writes[side].append("lock")
@@ -255,4 +317,4 @@ class _Planner:
         return False
 
     async def wanted(self, v: Visit, side: int) -> bool:
-        return v.link.sides[side].absent or v.link.needed or await deleting.edited(v, side, Contents(v))
+        return bool(v.link.sides[side].absent or v.link.needed or v.link.dormant) or await deleting.edited(v, side, Contents(v))

@@ -79,10 +79,18 @@ def load(file: Path) -> Config:
         if (route := read_route(name, section, systems, mistakes))
     ]
     check_topology(routes, addresses, mistakes)
+    state = file.absolute().parent / top.state
+    written = {end.system.name for route in routes for end in route.ends if end.writable}
+    for name, system in systems.items():
+        try:
+            if system:
+                system.attach(state / "systems" / name, name in written)
+        except ConfigError as error:
+            mistakes.add(("systems", name), str(error))
     mistakes.raise_any()
     return Config(
         file=file,
-        state=file.absolute().parent / top.state,
+        state=state,
         systems={name: system for name, system in systems.items() if system},
         routes=routes,
         kafka=top.kafka,

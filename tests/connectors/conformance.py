@@ -10,10 +10,21 @@ from dataclasses import replace
 import pytest
 
 from bothways.errors import Cycle, Locked, NameTaken, ParentMissing, Rejected, Stale
-from bothways.nodes import Audit, Content, Entry, Lock, Node, Permissions, Stamp
+from bothways.fingerprints import INHERIT
+from bothways.nodes import INHERITED, Audit, Content, Entry, Lock, Node, Permissions, Stamp
 
 AUDIT = Audit("ann", 1_451_703_845_678, "bob", 1_483_326_245_678)
 RESTRICTED = Permissions(False, frozenset({Entry("GROUP_EVERYONE", "Consumer", True), Entry("guest", "Read", False)}))
+
+
+def restricted(system):
+    """A place without permissions has only the one setting."""
+    return RESTRICTED if system.holds(INHERIT) else INHERITED
+
+
+def needs_permissions(system):
+    if not system.holds(INHERIT):
+        pytest.skip("the system has no permissions")
 
 
 def folder(parent, name, **fields):
@@ -68,7 +79,7 @@ async def drain(system, cursor):
 
 class Writing:
     async def test_a_new_document_reads_back_as_sent(self, system, root):
-        sent = document(root, "é & b.txt", permissions=RESTRICTED, notice="a <reason>")
+        sent = document(root, "é & b.txt", permissions=restricted(system), notice="a <reason>")
         made = await make(system, sent)
         assert compared(made) == compared(replace(sent, owner=made.owner))
         assert compared(await system.get(made.id, made.handle)) == compared(made)
@@ -110,10 +121,18 @@ class Writing:
         with pytest.raises(Rejected):
             await system.create(document(root, "a", permissions=None), b"text")
 
+    async def test_a_restriction_is_kept_or_refused(self, system, root):
+        sent = document(root, "a", permissions=RESTRICTED)
+        if system.holds(INHERIT):
+            assert (await make(system, sent)).permissions == RESTRICTED
+        else:
+            with pytest.raises(Rejected):
+                await system.create(sent, b"text")
+
     async def test_updating(self, system, root):
         old = await make(system, document(root, "a.txt"))
         stamps = {**old.stamps, "other": Stamp(None, AUDIT)}
-        new = replace(old, name="b.txt", permissions=RESTRICTED, stamps=stamps, notice="why")
+        new = replace(old, name="b.txt", permissions=restricted(system), stamps=stamps, notice="why")
         new = replace(new, content=old.content._replace(mime="text/html"))
         updated = await system.update(old, new)
         assert compared(updated) == compared(new)
@@ -122,9 +141,9 @@ class Writing:
 
     async def test_update_leaves_alone_what_does_not_differ(self, system, root):
         old = await make(system, document(root, "a.txt"))
-        await system.update(old, replace(old, name="b.txt", permissions=RESTRICTED))
+        await system.update(old, replace(old, name="b.txt", permissions=restricted(system)))
         now = await system.update(old, replace(old, notice="why"))
-        assert (now.name, now.permissions, now.notice) == ("b.txt", RESTRICTED, "why")
+        assert (now.name, now.permissions, now.notice) == ("b.txt", restricted(system), "why")
 
     async def test_renames_and_moves_that_cannot_be(self, system, root):
         outer, gone = await make(system, folder(root, "outer")), await make(system, folder(root, "gone"))
@@ -213,6 +232,7 @@ class Writing:
         assert await system.find_copy("another route", "origin of stays", here.id, since) is None
 
     async def test_effective_permissions(self, system, root):
+        needs_permissions(system)
         own = Entry("GROUP_EVERYONE", "Editor", True)
         top = await make(system, folder(root, "top", permissions=RESTRICTED))
         inner = await make(system, folder(top, "inner", permissions=Permissions(True, frozenset({own}))))
@@ -239,6 +259,7 @@ class Following:
             assert made.id in (await drain(system, cursor))[0]
 
     async def test_a_permission_edit_is_reported_under_the_watch_name(self, system, root):
+        needs_permissions(system)
         cursor = (await system.poll(None)).cursor
         made = await make(system, document(root, "a", permissions=RESTRICTED))
         changes, cursor = await drain(system, cursor)
