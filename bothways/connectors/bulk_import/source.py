@@ -10,7 +10,7 @@ from bothways.connectors.bulk_import.tree import Step, Tree
 from bothways.connectors.gather import Gatherer
 from bothways.connectors.rows.shelf import Shelf
 from bothways.connectors.rows.source import Source
-from bothways.errors import BothwaysError, Flaky, Rejected
+from bothways.errors import BothwaysError, Flaky
 from bothways.nodes import Node, Version
 
 PAGE = 2000
@@ -40,14 +40,14 @@ class TreeSource(Source, Historic):
         for id in ids:
             try:
                 found[id] = self._tree.find(view, id, folders)
-            except Rejected as error:
+            except BothwaysError as error:
                 found[id] = error
             except OSError as error:
                 found[id] = Flaky(f"{self.name}: {id} cannot be read: {error.strerror}")
         return found
 
     async def children(self, folder: Node) -> AsyncIterator[Node]:
-        if isinstance(folder.local, Rejected):
+        if isinstance(folder.local, BothwaysError):
             return
         view = await asyncio.to_thread(self._shelf.view)
 

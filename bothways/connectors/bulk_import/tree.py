@@ -14,7 +14,7 @@ from bothways.connectors.alfresco.dictionary import LOCAL_PROPERTIES
 from bothways.connectors.alfresco.sidecars import OLD_SUFFIX, PARTS, SUFFIX
 from bothways.connectors.rows.layout import below, faulty, mime_of
 from bothways.connectors.rows.shelf import File, View, read_piece
-from bothways.errors import Flaky, Rejected, Stale
+from bothways.errors import BothwaysError, Rejected
 from bothways.mapping.dates import to_date
 from bothways.nodes import DOCUMENT, FOLDER, Audit, Content, Listable, Node, Version
 
@@ -59,8 +59,8 @@ class Tree:
         if (parent := self.id_of(above)) not in folders:
             folders[parent] = self.find(view, parent, folders)
         folder = folders[parent]
-        if folder and isinstance(folder.local, Rejected):
-            raise Rejected(f"its folder {folder.name}: {folder.local}")
+        if folder and isinstance(folder.local, BothwaysError):
+            raise type(folder.local)(f"its folder {folder.name}: {folder.local}")
         if folder is None or not folder.folder or name in ("", ".", ".."):
             return None
         return self._entry(view, folder, above, name, self._versions(view.inside(above)))
@@ -108,7 +108,7 @@ class Tree:
             if kind == "folder":
                 return _node(folder, id, name, _metadata(view, path, ""), None)
             return _document(view, folder, id, path, sorted(endings.get(name, ()), key=lambda end: int(end[2:])))
-        except (Rejected, Stale, Flaky, ValueError) as reason:
+        except (BothwaysError, ValueError) as reason:
             return replace(faulty(folder, id, self.id_of(name), reason), folder=kind == "folder")
 
 

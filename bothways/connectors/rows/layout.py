@@ -14,7 +14,7 @@ from uuid import UUID
 
 from bothways.connectors.rows.settings import RowSettings
 from bothways.connectors.rows.shelf import File
-from bothways.errors import ConfigError, Rejected
+from bothways.errors import ConfigError, Flaky, Rejected, Stale
 from bothways.mapping.dates import to_date
 from bothways.mapping.records import NOTHING, as_text
 from bothways.mapping.templates import Template
@@ -50,7 +50,8 @@ def below(folder: Node, id: str, name: str, /, **fields: Any) -> Node:
 
 def faulty(folder: Node, id: str, name: str, reason: object) -> Node:
     """How a listing shows a document that `get` will refuse. Were it left out, it would pass for deleted."""
-    return below(folder, id, name, folder=False, type=DOCUMENT, partial=True, local=Rejected(str(reason)))
+    fault = (Flaky if isinstance(reason, Flaky | Stale) else Rejected)(str(reason))
+    return below(folder, id, name, folder=False, type=DOCUMENT, partial=True, local=fault)
 
 
 def id_of(key: Sequence[object]) -> str:

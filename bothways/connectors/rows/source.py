@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hashlib import blake2b
 
 from bothways.connectors.base import Connector, Cursor, Finding, Page
-from bothways.errors import BothwaysError, Rejected
+from bothways.errors import BothwaysError
 from bothways.fingerprints import ASPECT, MIME, NAME, OWNER, PARENT, PROPERTY, TYPE, summary
 from bothways.nodes import FOLDER, INHERITED, Node, Permissions
 
@@ -29,7 +29,7 @@ def folder_at(root: Node, path: str) -> Node:
 
 
 class Source(Connector):
-    """Subclasses give `find`, `children` and `read`. A node that cannot be carried has a Rejected as its `local`."""
+    """Subclasses give `find`, `children` and `read`. A node that cannot be carried has the error as its `local`."""
 
     sparse = True
 
@@ -66,14 +66,14 @@ class Source(Connector):
                         break
         except BothwaysError as error:
             return [Finding(False, "source", str(error))]
-        faults = [f"{node.name}: {node.local}" for node in nodes if isinstance(node.local, Rejected)]
+        faults = [f"{node.name}: {node.local}" for node in nodes if isinstance(node.local, BothwaysError)]
         detail = f"{len(nodes) - len(faults)} of the first {len(nodes)} can be read"
         return [*found, Finding(not faults, "documents", ". ".join([detail, *faults[:3]]))]
 
     async def get(self, id: str, handle: str | None = None) -> Node | None:
         node = self.root if id == self.root.id else await self.find(id)
-        if node and isinstance(node.local, Rejected):
-            raise Rejected(f"{self.name}: {node.name}: {node.local}")
+        if node and isinstance(node.local, BothwaysError):
+            raise type(node.local)(f"{self.name}: {node.name}: {node.local}")
         return node
 
     async def locate(self, path: str) -> Node | None:

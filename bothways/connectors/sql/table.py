@@ -141,9 +141,10 @@ class Table:
         try:
             found = self._nodes(self._dicts(self.select(*self._columns).where(self._among(ids))))
         except Flaky as error:
-            if len(ids) == 1:
-                return {ids[0]: faulty(self._root, ids[0], ids[0], str(error).removeprefix(f"{self._system}: "))}
             self.probe()
+            if len(ids) == 1:
+                reason = Flaky(str(error).removeprefix(f"{self._system}: "))
+                return {ids[0]: faulty(self._root, ids[0], ids[0], reason)}
             return self.find(ids[: len(ids) // 2]) | self.find(ids[len(ids) // 2 :])
         return {id: found[id] for id in ids if id in found}
 
