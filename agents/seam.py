@@ -56,5 +56,8 @@ class Handler(Protocol):
     def urgent(self, key: bytes) -> bool:
         """True if the key's events should pass the backlog, where the host can arrange that."""
 
+    def express(self, event: bytes) -> bool:
+        """True if processes need the event at once. It may then pass any backlog, and be lost in a handover."""
+
     async def handle(self, key: bytes, event: bytes, record: bytes | None, turn: Turn) -> Outcome:
         """Returns in bounded time, transfers aside: an agent that must wait sets a flag instead."""

@@ -38,6 +38,11 @@ def encode(item: object) -> bytes:
     return cast(bytes, msgpack.packb((FORMAT, kind, fields)))
 
 
+def start_of(cls: type) -> bytes:
+    """What every encoded item of the class begins with."""
+    return cast(bytes, msgpack.packb((FORMAT, cls.__name__, None)))[:-1]
+
+
 def decode(data: bytes) -> object:
     try:
         version, kind, fields = msgpack.unpackb(data)

@@ -5,7 +5,7 @@ import contextlib
 import tempfile
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -128,7 +128,7 @@ class Embedded(local.LocalReader):
         except BaseException:
             await self.ledger.close()
             raise
-        loops = [self._watch_spool(), *(route.feed() for route in self._routes.values())]
+        loops = [self._watch_spool, *(route.feed for route in self._routes.values())]
         self._tasks = [asyncio.create_task(self._guard(loop)) for loop in loops]
         return self
 
@@ -202,12 +202,12 @@ class Embedded(local.LocalReader):
         return entries
 
     async def _sync(self) -> None:
-        await self._guard(self.ledger.sync())
+        await self._guard(self.ledger.sync)
         self.raise_if_failed()
 
-    async def _guard(self, work: Coroutine[None, None, None]) -> None:
+    async def _guard(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
-            await work
+            await work()
         except Exception as error:
             self.fail(error)
 

@@ -47,10 +47,8 @@ async def sync(options: Options) -> int:
 
 def exit_after_sync(statuses: Sequence[RouteStatus]) -> Exit:
     """A node that still waits, as for a user's lock, means that the two sides differ. A standby has synced nothing."""
-    unfinished = [each.waiting or each.health is Health.STANDBY for each in statuses]
-    return max(
-        _exit(each, Exit.ATTENTION if left else Exit.OK) for each, left in zip(statuses, unfinished, strict=True)
-    )
+    unfinished = any(each.waiting or each.health is Health.STANDBY for each in statuses)
+    return max(_exit(each, Exit.ATTENTION if unfinished else Exit.OK) for each in statuses)
 
 
 def _exit(route: RouteStatus, otherwise: Exit = Exit.OK) -> Exit:

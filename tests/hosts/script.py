@@ -34,7 +34,7 @@ class Script:
         self.install = install
 
     async def leave(self):
-        (self.switches / f"left-{self.install}").touch()
+        (self.switches / f"left-{self.install.replace('/', '-')}").touch()
 
     def opening(self, route):
         return [event(f"{route}/opened", "add", "open")] if self.on("opening") else []
@@ -44,6 +44,9 @@ class Script:
 
     def urgent(self, key):
         return key.endswith(b"/tracker")
+
+    def express(self, event):
+        return event.endswith(b"express")
 
     def on(self, switch):
         return (self.switches / switch).exists()
@@ -60,6 +63,8 @@ class Script:
             case ["slow", item, seconds]:
                 await asyncio.sleep(seconds)
                 return Outcome(plus(item))
+            case ["install"]:
+                return Outcome(plus(self.install))
             case ["remove"]:
                 return Outcome(Row())
             case ["stick", switch]:

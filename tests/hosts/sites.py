@@ -19,7 +19,7 @@ from bothways.agents.hosts.settings import KafkaSettings
 from tests.hosts.script import ROUTES
 
 
-async def until(check, patience=120):
+async def until(check, patience=120, pause=0.1):
     """Wait for `check()` to give something true, and return that."""
     deadline = time.monotonic() + patience
     while True:
@@ -27,15 +27,14 @@ async def until(check, patience=120):
         if result := await result if inspect.isawaitable(result) else result:
             return result
         assert time.monotonic() < deadline, "it never happened"
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(pause)
 
 
 class Process(subprocess.Popen):
-    def __init__(self, arguments, log):
+    def __init__(self, command, log, folder=Path(__file__).parents[2]):
         self._log = log
         with log.open("w") as file:
-            command = [sys.executable, "-m", "tests.hosts.script", *arguments]
-            super().__init__(command, stdout=file, stderr=file, cwd=Path(__file__).parents[2])
+            super().__init__(command, stdout=file, stderr=file, cwd=folder)
 
     @property
     def output(self):
@@ -65,7 +64,8 @@ class Site:
     def start(self, data="data", **kafka):
         settings = [json.dumps(self.kafka | kafka)] if self.kafka else []
         log = self.folder / f"{len(self.processes)}.log"
-        self.processes.append(Process([self.folder, self.folder / data, *settings], log))
+        command = [sys.executable, "-m", "tests.hosts.script", self.folder, self.folder / data, *settings]
+        self.processes.append(Process(command, log))
         return self.processes[-1]
 
     def switch(self, name):

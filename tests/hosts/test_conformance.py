@@ -148,6 +148,17 @@ async def test_timers_wait_while_their_route_rests_and_fire_after_a_restart(site
     assert await site.records("a/") == woken | {"a/later": ["set"], "a/off": ["set", "cleared"]}
 
 
+async def test_a_restart_is_the_same_install(site):
+    for _ in range(2):
+        await site.send(event("a/k", "install"))
+        process = site.start()
+        await site.drained()
+        process.terminate()
+        await process.status()
+    first, second = await site.get("a/k")
+    assert first == second != ""
+
+
 async def test_a_folder_is_private_and_takes_one_process(site):
     await site.send(event("a/k", "add", 1))
     site.start()

@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import shutil
 
 import msgpack
 import pytest
@@ -111,3 +112,13 @@ async def test_a_full_disk_stops_the_host_and_loses_nothing(tmp_path):
         await site.drained()
         assert await site.records() == {"a/k": ["go", *range(1000)]}
         assert await site.flags() == {}
+
+
+async def test_a_copy_of_the_state_is_another_install(tmp_path):
+    names = []
+    for folder in ("state", "copy"):
+        async with Embedded(tmp_path / folder, script := Script(tmp_path)):
+            names.append(script.install)
+        if folder == "state":
+            shutil.copytree(tmp_path / "state", tmp_path / "copy")
+    assert names[0] != names[1]

@@ -10,6 +10,7 @@ from bothways.agents.hosts.kafka import cluster as cluster_module
 from bothways.agents.hosts.kafka import open_kafka_state
 from bothways.agents.hosts.kafka.topics import Kind, create, partition_of
 from bothways.agents.hosts.kafka.watchdog import FAILED
+from bothways.agents.hosts.runner import MAX_ACTIVE_KEYS
 from bothways.agents.hosts.settings import KafkaSettings
 from bothways.errors import ConfigError, Rejected, Unavailable
 from bothways.tables.mirror import EPOCH_HEADER, StoredRow
@@ -58,6 +59,30 @@ async def test_a_long_transfer_blocks_neither_a_rebalance_nor_sigterm(workers):
     workers.switch("go")
     workers.start("one")
     await until(lambda: workers.holds("a/huge", ["go"]))
+
+
+async def test_an_express_event_passes_a_backlog_that_fills_its_worker(workers):
+    await workers.send(
+        event("a/k", "add", "first"), event("b/k", "wait", "send"), event("b/k", "tell", "a/k", "express")
+    )
+    workers.start()
+    await until(lambda: workers.holds("a/k", ["first"]))
+    await workers.send(*(event(f"a/slow{n}", "wait", "go") for n in range(3 * MAX_ACTIVE_KEYS)))
+    await workers.send(event("a/k", "add", "queued"))
+    workers.switch("send")
+    await until(lambda: workers.holds("a/k", ["first", "express"]))
+    workers.switch("go")
+    await until(lambda: workers.holds("a/k", ["first", "express", "queued"]))
+
+
+async def test_only_the_last_worker_to_stop_leaves(workers):
+    first, second = workers.start("one"), workers.start("two")
+    for process in (first, second):
+        await process.working()
+    for process, left in ((first, 0), (second, 1)):
+        process.terminate()
+        assert await process.status() == 0
+        assert len(list(workers.folder.glob("left-*"))) == left
 
 
 async def test_an_empty_or_outdated_disk_is_recovered_from_the_changelog(workers):

@@ -131,12 +131,18 @@ def test_lost_state_is_rebuilt_from_stamps(world, a, b, files):
     b.move("folder 0/0.txt", "folder 1/moved.txt")
     a.write("folder 1/1.txt", b"on a")
     a.set("plan.txt", title="changed")
+    for side in (a, b):
+        side.write("from b.txt", b"from " + side.name.encode())
+        side.set("from b.txt", title=side.name)
     a.delete("folder 2/2.txt")
     ids = {entry["id"] for _, entry in b.entries()}
     world.sync()
     assert {entry["id"] for _, entry in b.entries()} == ids
-    assert {b"1", b"on a"} <= set(b.history("folder 1/1.txt"))
-    assert {"content", "property/cm:title", "name"} <= {conflict.field for conflict in world.conflicts()}
+    assert (b.read("folder 1/1.txt"), b.get("plan.txt", "title")) == (b"on a", "changed")
+    assert "folder 1/moved.txt" in a.paths()
+    assert {b"from a", b"from b"} <= set(b.history("from b.txt"))
+    conflicts = {(conflict.path, conflict.field) for conflict in world.conflicts()}
+    assert conflicts == {("from b.txt", "content"), ("from b.txt", "property/cm:title")}
 
 
 def test_lost_state_does_not_undo_a_revoked_permission(world, a, b, files):

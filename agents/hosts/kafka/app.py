@@ -173,8 +173,8 @@ class App(faust.App):
             broker=[f"kafka://{broker}" for broker in settings.brokers],
             broker_credentials=_credentials(settings),
             broker_client_id="bothways",
-            datadir=data,
-            tabledir=data,
+            datadir=data.resolve(),
+            tabledir=data.resolve(),  # Faust reads a relative one as below the other
             env={},  # or BROKER_URL and its like would override the config
             Table=_Table,
             key_serializer="raw",

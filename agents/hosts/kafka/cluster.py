@@ -18,6 +18,7 @@ from bothways.agents.hosts.kafka.topics import (
     MAX_MESSAGE_BYTES,
     Kind,
     ensure_topics,
+    express_topic,
     partition_of,
     topic_name,
 )
@@ -118,6 +119,22 @@ class Cluster:
             for key, event in messages
         ]
 
+    async def send_express(self, message: Message) -> None:
+        """Nobody waits for it to be durable."""
+        sent = await self.producer.send(express_topic(self.settings), message.event, message.key, 0)
+        sent.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    async def express(self) -> AsyncIterator[Message]:
+        """For ever: the express events from now on, whichever worker they are for."""
+        consumer = AIOKafkaConsumer(**_connection(self.settings), enable_auto_commit=False, auto_offset_reset="latest")
+        try:
+            await consumer.start()
+            consumer.assign([TopicPartition(express_topic(self.settings), 0)])
+            async for record in consumer:
+                yield Message(record.key or b"", record.value or b"")
+        finally:
+            await asyncio.wait([asyncio.create_task(consumer.stop())], timeout=CLOSE_SECONDS)
+
     async def submit(self, messages: Sequence[Message]) -> None:
         self.check(messages)
         sent = await self.send(messages)
@@ -204,20 +221,38 @@ class Cluster:
             await asyncio.sleep(0.2)
 
 
+class _Causes(logging.Handler):
+    """aiokafka only logs why it could not connect, such as a wrong password, and raises an error that does not say."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args if isinstance(record.args, tuple) else ():
+            if isinstance(argument, Exception):
+                self.last = str(argument)
+
+
 @contextlib.asynccontextmanager
 async def connect(settings: KafkaSettings, routes: Sequence[str]) -> AsyncIterator[Cluster]:
     """Kafka's errors leave this block as Unavailable."""
-    cluster = Cluster(settings, routes)
+    cluster, causes = Cluster(settings, routes), _Causes()
+    logging.getLogger("aiokafka").addHandler(causes)
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS) as starting:
-            await cluster.start()
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS) as starting:
+                await cluster.start()
+        finally:
+            logging.getLogger("aiokafka").removeHandler(causes)
+        causes.last = ""
         yield cluster
     except (KafkaError, TimeoutError) as error:
         if isinstance(error, TimeoutError) and not starting.expired():
             raise
-        brokers = ", ".join(settings.brokers)
+        brokers, cause = ", ".join(settings.brokers), causes.last or str(error) or "no answer"
         raise Unavailable(
-            f"cannot use Kafka at {brokers}: {str(error) or 'no answer'}. Check kafka.brokers, kafka.tls and kafka.sasl"
+            f"cannot use Kafka at {brokers}: {cause}. Check kafka.brokers, kafka.tls and kafka.sasl"
         ) from error
     finally:
         await cluster.close()

@@ -1,6 +1,7 @@
 """One route's partitions, from the moment this worker is given them until the next rebalance."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from bothways.agents.seam import Handler, Outcome, Row
 from bothways.errors import Halted
 from bothways.tables.mirror import Mirror, StoredRow
 from bothways.tables.rocks import PAGE
-from bothways.tables.state import Flag, Message
+from bothways.tables.state import Flag, Message, Status
 from bothways.tables.wire import pack, unpack_flag
 
 
@@ -29,6 +30,26 @@ class Place(NamedTuple):
 
     offset: int
     timestamp: int = 0
+
+
+EXPRESS = Place(-1)
+_STOPPED = (Status.OFFLINE, Status.HALTED, Status.STANDBY)
+
+logger = logging.getLogger(__name__)
+
+
+def _is_queued(job: Job[Place]) -> bool:
+    """Whether the event has a place in the route's topic. Wakes and express events have none."""
+    return not job.timer and job.place != EXPRESS
+
+
+def _tell(route: str, before: Flag | None, now: Flag | None) -> None:
+    """An urgent key's flag speaks for its whole route."""
+    stopped = [flag.status if flag and flag.status in _STOPPED else None for flag in (before, now)]
+    if now and stopped[1] not in (None, stopped[0]):
+        logger.warning("%s: %s: %s", route, now.status, now.reason)
+    elif stopped[0] and not stopped[1]:
+        logger.info("%s: running again", route)
 
 
 class Owner(Protocol):
@@ -105,6 +126,10 @@ class Share:
             self._forwarding.add(task)
             task.add_done_callback(self._forwarding.discard)
 
+    def receive_express(self, key: bytes, event: bytes) -> None:
+        if partition_of(key, self._count) in self._events:
+            self.runner.admit(Job(key, event, EXPRESS))
+
     def fire_timers(self) -> None:
         for job in self.runner.wakes(self._urgent, Place(0)):
             self.runner.admit(job)
@@ -126,7 +151,7 @@ class Share:
         self._cluster.check(messages)
 
     def repeats(self, job: Job[Place]) -> bool:
-        return self._row(job).includes(*job.place)
+        return _is_queued(job) and self._row(job).includes(*job.place)
 
     async def write(self, job: Job[Place], outcome: Outcome) -> None:
         try:
@@ -137,7 +162,7 @@ class Share:
 
     async def finish(self, job: Job[Place], outcome: Outcome) -> None:
         if outcome.row is not None:
-            await self._store(job, outcome, self._row(job).applied if job.timer else job.place)
+            await self._store(job, outcome, job.place if _is_queued(job) else self._row(job).applied)
         elif outcome.emit:
             # The key's next event need not wait for Kafka: a parent may have thousands of children to answer.
             (await self._emit(job.key, outcome.emit)).add_done_callback(partial(self._finish_if_sent, job))
@@ -158,7 +183,13 @@ class Share:
 
     async def _emit(self, key: bytes, messages: Sequence[Message]) -> asyncio.Future[Any]:
         await self._owner.membership()
-        futures = await self._cluster.send(messages)
+        queued = []
+        for message in messages:
+            if self._owner.handler.express(message.event):
+                await self._cluster.send_express(message)
+            else:
+                queued.append(message)
+        futures = await self._cluster.send(queued)
         if earlier := self._unconfirmed.get(key):
             futures.append(earlier)
         sending = self._unconfirmed[key] = asyncio.gather(*futures)
@@ -176,7 +207,7 @@ class Share:
             self._mark_finished(job)
 
     def _mark_finished(self, job: Job[Place]) -> None:
-        if not job.timer:
+        if _is_queued(job):
             self._progress(job).finish(job.place.offset)
 
     async def _write_row(self, job: Job[Place], row: Row, applied: Sequence[int] | None) -> None:
@@ -184,7 +215,9 @@ class Share:
         number = self._number(job)
         writes = [await self._rows[number].write(job.key, StoredRow(*row, applied).pack())]
         flag = pack(row.flag) if row.flag else None
-        if flag != self._flags[number].mirror.get(job.key):
+        if flag != (before := self._flags[number].mirror.get(job.key)):
+            if self._owner.handler.urgent(job.key):
+                _tell(self.runner.route, unpack_flag(before) if before else None, row.flag)
             writes.append(await self._flags[number].write(job.key, flag))
         for write in writes:
             await write

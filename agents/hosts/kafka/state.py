@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import tempfile
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from bothways.tables.rocks import open_exclusive
 from bothways.tables.state import Flag, Message, route_of
 from bothways.tables.wire import unpack_flag
 
+# A run of lookups shares one question to Kafka for this long.
+FRESH_SECONDS = 0.25
+
 
 class KafkaState:
     """It copies the partitions it is asked about into a scratch database. Later calls read only what is new."""
@@ -27,13 +31,17 @@ class KafkaState:
         self.cluster = cluster
         self._scratch = scratch
         self._mirrors: dict[TopicPartition, Mirror] = {}
+        self._fresh_until: dict[TopicPartition, float] = {}
 
     async def get(self, key: bytes) -> bytes | None:
         if route_of(key) not in self.cluster.routes:
             return None
         partitions = self.cluster.partitions(route_of(key), Kind.ROWS)
-        (mirror,) = await self._catch_up([partitions[partition_of(key, len(partitions))]])
-        return StoredRow.unpack(mirror.get(key)).record
+        partition = partitions[partition_of(key, len(partitions))]
+        if time.monotonic() > self._fresh_until.get(partition, 0):
+            await self._catch_up([partition])
+            self._fresh_until[partition] = time.monotonic() + FRESH_SECONDS
+        return StoredRow.unpack(self._mirrors[partition].get(key)).record
 
     async def records(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
         async for key, value in self._scan(Kind.ROWS, prefix):
@@ -45,6 +53,7 @@ class KafkaState:
             yield key, unpack_flag(value)
 
     async def backlog(self, route: str) -> int:
+        self._fresh_until.clear()  # a lookup that follows must show the effect of all that this counts as finished
         partitions = self.cluster.partitions(route, Kind.EVENTS)
         # Commits first: whatever a finished event emitted is then already below the ends.
         progress = await self.cluster.progress(partitions)

@@ -4,6 +4,8 @@
     NAME.ROUTE.rows     the changelog of its records, each with its flag
     NAME.ROUTE.flags    a copy of the flags alone, so that listing them reads no record
 
+One more, NAME.express, is read by every worker, and carries the few events that must not wait behind a backlog.
+
 Tables belong to a route so that workers with different routes, as during a change of config, still get each route's
 events and rows together.
 """
@@ -42,6 +44,10 @@ def topic_name(settings: KafkaSettings, route: str, kind: Kind) -> str:
     if not re.fullmatch(NAME_PATTERN, route):
         raise ConfigError(f"the route name {route!r} cannot name a Kafka topic: use letters, digits, - and _")
     return f"{settings.name}.{route}.{kind}"
+
+
+def express_topic(settings: KafkaSettings) -> str:
+    return f"{settings.name}.express"
 
 
 def partition_of(key: bytes, partitions: int) -> int:
@@ -85,6 +91,10 @@ async def ensure_topics(admin: AIOKafkaAdminClient, settings: KafkaSettings, rou
         configs = {name: segments | {key: str(value) for key, value in missing[name].items()} for name in missing}
         await create(admin, [NewTopic(n, settings.partitions, replication, topic_configs=configs[n]) for n in missing])
         await _check(admin, settings, replication, missing)
+    if (express := express_topic(settings)) not in existing:
+        brief = dict.fromkeys(("retention.ms", "segment.ms"), str(HOUR * 1000))
+        await create(admin, [NewTopic(express, 1, replication, topic_configs=brief)])
+        await _describe(admin, [express])
 
 
 async def _check(

@@ -56,7 +56,8 @@ class _OncePerInterval(logging.Filter):
 def quieten_clients() -> None:
     """While a broker is down, aiokafka logs hundreds of errors a second."""
     limit = _OncePerInterval()
-    for name in ("aiokafka", "faust", "mode"):
+    # Faust's classes log under the name of whichever module derives from them.
+    for name in ("aiokafka", "faust", "mode", f"{__package__}.app"):
         logging.getLogger(name).setLevel(logging.ERROR)
     for name in list(logging.root.manager.loggerDict):
         if name.startswith("aiokafka"):

@@ -62,10 +62,12 @@ class Worker:
         self._serving: asyncio.Task[None] | None = None
         self._open = False
         self._joining = True
+        self._reached = float("-inf")
         self._handover = asyncio.Lock()
 
     async def run(self, watchdog: Watchdog) -> None:
-        tasks = [asyncio.create_task(self._guard(work)) for work in (self._app.start(), self._watch(watchdog))]
+        chores = self._app.start(), self._watch(watchdog), self._take_express(), _every(1, self._reach)
+        tasks = [asyncio.create_task(self._guard(work)) for work in chores]
         try:
             await self.stopping.wait()
         finally:
@@ -75,6 +77,7 @@ class Worker:
             await asyncio.wait([asyncio.create_task(self._app.stop())], timeout=STOP_SECONDS)
             for task in tasks:
                 task.cancel()
+            await asyncio.wait(tasks, timeout=STOP_SECONDS)
 
     def fail(self, error: Exception) -> None:
         if self.error is None:
@@ -193,11 +196,26 @@ class Worker:
             watchdog.feed()
             if fault := self._app.fault:
                 raise Halted(f"the Kafka client has failed: {fault!r}")
-            if self._silence > EXIT_AFTER * session + (REJOIN_SECONDS if self._joining else 0):
+            rejoining = self._joining and time.monotonic() - self._reached < EXIT_AFTER * session
+            if self._silence > EXIT_AFTER * session + (REJOIN_SECONDS if rejoining else 0):
                 raise Halted(f"no word from Kafka for {self._silence:.0f} s; other workers have our partitions")
             if self._silence > PAUSE_AFTER * session and self._serving:
                 self._pause()
             await asyncio.sleep(0.1)
+
+    async def _reach(self) -> None:
+        """While the group is silent: tell a slow rebalance from being cut off."""
+        if self._silence > PAUSE_AFTER * self._settings.session_seconds:
+            with contextlib.suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(STOP_SECONDS):
+                    await self.cluster.admin.describe_cluster()
+                self._reached = time.monotonic()
+
+    async def _take_express(self) -> None:
+        async for key, event in self.cluster.express():
+            for share in self._shares.values() if self._open else ():
+                if key.startswith(b"%b/" % share.runner.route.encode()):
+                    share.receive_express(key, event)
 
     async def _fire_timers(self) -> None:
         for share in self._shares.values():
