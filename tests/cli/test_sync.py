@@ -1,6 +1,8 @@
 import asyncio
 import signal
 
+from bothways.fingerprints import fields_of, fingerprints
+from bothways.tables.codec import encode
 from tests.operations.world import TWO_WAY, ended, until
 
 
@@ -88,14 +90,16 @@ async def test_another_root_stops_the_route(synced):
     assert synced.counted("writes") == 0
 
 
-async def test_repair_mends_what_the_feed_missed(synced):
-    synced.london.delete("a.txt")
-    synced.london.sim.purge_feed()
+async def test_repair_mends_drift_that_no_sync_would(synced):
+    synced.london.retitle("a.txt", "drift")
+    async with synced.deployed() as (deployment, route):
+        key, link = await deployment.link(route.name, 1, synced.london.id("a.txt"))
+        link.sides[1].base = fingerprints(fields_of(await route.ends[1].system.get(link.sides[1].id)))
+    await synced.store(key, encode(link))  # as if that title had been read back from our own write
     await synced.sync()
-    found = await synced.cli("verify", status=1)
-    assert "/a.txt" in found.out and "london: missing" in found.out
+    assert "sydney: (none)  |  london: drift" in (await synced.cli("verify", status=1)).out
     assert "No differences" in (await synced.cli("verify", "--repair")).out
-    assert synced.sydney.at("a.txt") is None
+    assert synced.sydney.title("a.txt") == "drift"
 
 
 async def test_the_demo_loads_odd_files(world):

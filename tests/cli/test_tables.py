@@ -3,8 +3,6 @@ import shutil
 
 import msgpack
 
-from bothways.agents.hosts.ledger import Ledger
-from bothways.agents.seam import Row
 from bothways.operations.explaining import explain
 
 
@@ -40,9 +38,7 @@ async def test_tables_are_listed_counted_and_dumped(synced):
 
 
 async def test_a_record_of_a_newer_format_is_refused(synced):
-    ledger = Ledger(synced.folder / "state", lambda key: False, lambda: 0)
-    ledger.commit([(b"projects/0/x", Row(msgpack.packb((99, "Link", {}))))])
-    await ledger.close()
+    await synced.store("projects/0/x", msgpack.packb((99, "Link", {})))
     assert "format 99" in (await synced.cli("tables", "get", "x", status=1)).err
     assert [line["kind"] for line in (await synced.cli("tables", "dump", "links", "--json", status=1)).lines].count(
         "Link"

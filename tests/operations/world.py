@@ -3,11 +3,14 @@
 import asyncio
 import json
 import sys
+import time
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 import yaml
 
+from bothways.agents.hosts.ledger import Ledger
+from bothways.agents.seam import Row
 from bothways.operations import kinds, syncing
 from bothways.operations.deployment import Host, open_deployment
 from bothways.operations.planning import Surveyed
@@ -110,6 +113,11 @@ class World:
     async def deployed(self):
         async with aclosing(load(self.file)) as config, open_deployment(config, Host.EMBEDDED) as deployment:
             yield deployment, config.routes[0]
+
+    async def store(self, key, record):
+        ledger = Ledger(self.folder / "state", lambda key: False, time.time)
+        ledger.commit([(key.encode(), Row(record))])
+        await ledger.close()
 
     async def sync(self):
         async with aclosing(load(self.file)) as config:
