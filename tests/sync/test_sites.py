@@ -192,7 +192,8 @@ async def test_the_commands_sync_and_verify_a_site_on_either_host(tmp_path, host
             kafka = stack.enter_context(Kafka(tmp_path)) if host == "kafka" else None
             world.configure(route, **{"kafka": {"brokers": kafka.brokers, "partitions": 4}} if kafka else {})
             process = await world.start("worker" if kafka else "run")
-            await until(lambda: b.node(source) and ends(b, source) and comments(b, source))
+            await until(lambda: process.returncode or (b.node(source) and ends(b, source) and comments(b, source)))
+            assert not process.returncode, await process.stderr.read()
             add(b, source, "comments", content="Reply")
             b.call("POST", "/sites/plans/members", json={"id": "guest", "role": "SiteConsumer"})
             a.write(page(a), b"<page>Ours</page>")
