@@ -31,7 +31,10 @@ async def attempt(ctx: Context, out: Outbox, record: Delivery, work: Callable[[]
         return False
 
 
-def next_version(ctx: Context, record: Delivery) -> int:
-    """Microseconds, so that lost tables do not start again from nothing; and never less than the last."""
-    record.version = max(record.version + 1, int(ctx.clock() * 1_000_000))
+def next_version(record: Delivery, read: float) -> int:
+    """From the time just before the source was read, so that a worker that then stalled loses to its successor.
+
+    It is never less than the last, and lost tables do not start it again from nothing.
+    """
+    record.version = max(record.version + 1, int(read * 1_000_000))
     return record.version

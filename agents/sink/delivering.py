@@ -66,7 +66,7 @@ class _Courier:
     def __init__(self, ctx: Context, out: Outbox, record: Delivery) -> None:
         self.ctx, self.out, self.record, self.outlet = ctx, out, record, outlet_of(ctx)
         self.id = keys.node_of(out.key)[1]
-        self.absent = False
+        self.absent, self.read_at = False, 0.0
 
     @property
     def memo(self) -> Value:
@@ -86,7 +86,7 @@ class _Courier:
     async def visit(self) -> None:
         record, epochs = self.record, self.ctx.epochs
         record.forced = record.forced or (record.held and record.epochs[1] < epochs[1])
-        record.epochs = epochs
+        record.epochs, self.read_at = epochs, self.ctx.clock()
         item = await self.read()
         self.absent = item is None
         if item is None:
@@ -119,7 +119,7 @@ class _Courier:
         if node.folder:
             entries = item.permissions and permission_fields(item.permissions)
             readers = item.readers and tuple(tuple(sorted(names)) for names in item.readers)
-            legacy = fingerprint((node.path, node.name, entries, readers, item.standing))
+            legacy = fingerprint((node.path, node.name, entries, readers, item.public_path, item.standing))
             if legacy != record.legacy:
                 new, record.legacy = record.legacy is None, _UNTOLD
                 await announce(ctx, out, node, new)
@@ -181,7 +181,7 @@ class _Courier:
         record, first = self.record, not self.record.version
         record.held, record.digest, record.unsure = True, None, True
         self.ctx.writes += 1
-        version = next_version(self.ctx, record)
+        version = next_version(record, self.read_at)
         if not (first and self.outlet.rebuildable):
             await self.remember(self.memo)
         return version

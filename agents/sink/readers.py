@@ -21,10 +21,10 @@ async def keep_readers(ctx: Context, out: Outbox, event: object, stored: object)
     record.forced = record.forced or (isinstance(event, Look) and event.repair)
 
     async def work() -> None:
-        epochs, readers = ctx.epochs, await readers_in(ctx, acl)
+        epochs, read, readers = ctx.epochs, ctx.clock(), await readers_in(ctx, acl)
         digest = fingerprint(readers and tuple(tuple(sorted(names)) for names in readers))
         if digest != record.digest or record.epochs != epochs or record.forced:
-            record.digest, version = None, next_version(ctx, record)
+            record.digest, version = None, next_version(record, read)
             ctx.writes += 1
             await out.save(record)
             await outlet_of(ctx).put_readers(acl, readers, version)
@@ -32,7 +32,7 @@ async def keep_readers(ctx: Context, out: Outbox, event: object, stored: object)
 
     async def shut() -> None:
         record.digest = None
-        await outlet_of(ctx).put_readers(acl, None, next_version(ctx, record))
+        await outlet_of(ctx).put_readers(acl, None, next_version(record, ctx.clock()))
 
     if not await attempt(ctx, out, record, work) and (flag := record.flag) and flag.status is Status.PARKED:
         # Permissions that cannot be read or stored let nobody in.

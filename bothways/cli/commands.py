@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bothways.cli import operating, options
+from bothways.cli import operating, options, search_commands
 from bothways.cli.options import current, execute
 
 
@@ -133,7 +133,19 @@ def verify(repair: bool, quick: bool) -> None:
     execute((verifying.repair if repair else verifying.verify)(current(), content=not quick))
 
 
-for command in operating.COMMANDS:
+@main.command()
+@click.option("--csv", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write every line to this file.")
+@click.option("--failures", is_flag=True, help="List only what is not equal. The totals still count everything.")
+@click.option("--quick", is_flag=True, help="Compare content by size, and download nothing.")
+@options.reporting
+def report(file: Path | None, failures: bool, quick: bool) -> None:
+    """Prove that everything arrived: counts, bytes, hashes and each failure."""
+    from bothways.cli import reporting
+
+    execute(reporting.report(current(), file, hashes=not quick, only_failures=failures))
+
+
+for command in (*operating.COMMANDS, *search_commands.COMMANDS):
     main.add_command(command)
 
 

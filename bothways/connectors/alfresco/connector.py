@@ -16,17 +16,33 @@ from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.feed import Feed
 from bothways.connectors.alfresco.groups import Groups
 from bothways.connectors.alfresco.guard import Guards
+from bothways.connectors.alfresco.importer import LARGEST
 from bothways.connectors.alfresco.leases import Leases
 from bothways.connectors.alfresco.reader import Reader
 from bothways.connectors.alfresco.recovery import Recovery, Wanted
+from bothways.connectors.alfresco.security import Security
 from bothways.connectors.alfresco.session import Session, node_path
 from bothways.connectors.alfresco.settings import AlfrescoSettings
 from bothways.connectors.alfresco.tracking import Tracking
-from bothways.connectors.base import Arbiter, Body, Cursor, Directory, Finding, Lockable, Model, Page, Term, Versioned
-from bothways.nodes import Lock, Node, Permissions, Version
+from bothways.connectors.base import (
+    Arbiter,
+    Body,
+    Cursor,
+    Directory,
+    Finding,
+    Lockable,
+    Model,
+    Page,
+    Person,
+    Secured,
+    Term,
+    Versioned,
+)
+from bothways.fingerprints import ASPECT
+from bothways.nodes import Lock, Node, Permissions, Readers, Version
 
 
-class Alfresco(Versioned, Lockable, Arbiter, Directory):
+class Alfresco(Versioned, Lockable, Arbiter, Secured, Directory):
     Settings = AlfrescoSettings
     # The server keeps a package's bytes a second time, so larger documents are streamed.
     inline_limit = 1 << 20
@@ -53,9 +69,16 @@ class Alfresco(Versioned, Lockable, Arbiter, Directory):
         self._creator = Creator(session, tracking, feed, reader, editor, authorities)
         self._recovery = Recovery(session, tracking, feed, reader)
         self._leases = Leases(session)
+        self._security = Security(session, tracking)
         self._identity: str | None = None
         if not settings.packages:
             self.inline_limit = 0
+        if settings.importer:
+            self.inline_limit = LARGEST
+
+    def holds(self, field: str) -> bool:
+        # The importer gives every document this aspect. A title brings it along anyway.
+        return not (self._creator.importer and field == ASPECT + "cm:titled")
 
     @property
     def resting(self) -> bool:
@@ -64,10 +87,12 @@ class Alfresco(Versioned, Lockable, Arbiter, Directory):
     async def close(self) -> None:
         for part in (self._recovery.find, self._creator, self._authorities, self._reader, self._feed, self._tracking):
             await part.close()
+        await self._security.readers.close()
         await self._session.http.close()
 
     async def check(self, writing: bool) -> list[Finding]:
-        return await findings(self._session, self._dictionary, self._tracking, writing)
+        found = await findings(self._session, self._dictionary, self._tracking, writing)
+        return [*found, await self._creator.importer.check()] if writing and self._creator.importer else found
 
     async def identity(self) -> str:
         """The id of the top folder, which each new repository draws afresh and a restored one keeps."""
@@ -111,6 +136,8 @@ class Alfresco(Versioned, Lockable, Arbiter, Directory):
         self._dictionary.forget()
         await self._editor.models()
         await self._creator.staging.sweep()
+        if self._creator.importer:
+            await self._creator.importer.sweep()
 
     async def position(self) -> int:
         return await self._feed.position()
@@ -178,3 +205,18 @@ class Alfresco(Versioned, Lockable, Arbiter, Directory):
 
     async def follow(self, group: str, source: str, members: frozenset[str]) -> bool:
         return await self._groups.follow(group, source, members)
+
+    async def readers(self, acl: str) -> Readers | None:
+        return await self._security.readers(acl)
+
+    async def acl_of(self, node: Node) -> str | None:
+        return await self._security.acl_of(node)
+
+    async def person(self, name: str) -> Person | None:
+        return await self._security.person(name)
+
+    async def sign_in(self, authorization: str) -> str | None:
+        return await self._security.sign_in(authorization)
+
+    async def text(self, node: Node, most: int) -> str | None:
+        return await self._security.text(node, most)

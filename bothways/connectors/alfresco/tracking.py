@@ -69,9 +69,9 @@ class Tracking:
         self._session, self._dictionary = session, dictionary
         settings = session.settings
         self._configured = bool(settings.tracking_secret or settings.tracking_certificate)
-        self._headers = {"Accept-Encoding": "gzip"}
+        self.headers = {"Accept-Encoding": "gzip"}
         if settings.tracking_secret:
-            self._headers["X-Alfresco-Search-Secret"] = settings.tracking_secret.get_secret_value()
+            self.headers["X-Alfresco-Search-Secret"] = settings.tracking_secret.get_secret_value()
         self._open = False
         self._closed_at: float | None = None
         self._failing_since: float | None = None
@@ -134,7 +134,7 @@ class Tracking:
         session, method = self._session, "POST" if "json" in options else "GET"
         url = f"{session.tracking_base}/service/api/solr/{endpoint}"
         try:
-            response = await session.http.request(method, url, headers=self._headers, **options)
+            response = await session.http.request(method, url, headers=self.headers, **options)
         except Broken as broken:
             error = await session.http.failure(str(broken))
         else:
@@ -174,6 +174,10 @@ class Tracking:
             return None
         rows = (await self.ask("nodes", "nodes", json=LIVE | {"fromNodeId": handle, "toNodeId": handle}))["nodes"]
         return next((f"acl:{row['aclId']}" for row in rows if row.get("aclId")), None)
+
+    def sole_user(self, acl: int) -> int | None:
+        """The database id of the node that the ACL was seen on, if that is just one."""
+        return self.handles.get(self._acls.get(acl) or "")
 
     async def metadata(self, ids: list[int], tries: int = TRIES, /, **flags: bool) -> dict[int, Json]:
         """Rows by database id, less those that are gone or that the server cannot show."""
@@ -218,6 +222,7 @@ class Tracking:
             watch = None if inherits or acl is None else f"acl:{acl}"
             partial = row["type"] in incomplete or not incomplete.isdisjoint(row["aspects"])
             known = {"handle": str(row["id"]), "watch": watch, "permissions": INHERITED if inherits else None}
+            known["acl"] = None if acl is None else f"acl:{acl}"
             node = shapes.from_row(row, models, now, language, partial, **known)
             auto_version = row["properties"].get(shapes.CM + "autoVersion") != "false"
             found[row["id"]] = Row(id, True, node, watch, auto_version, shapes.row_parents(row, models))

@@ -1,0 +1,57 @@
+"""What the routes to one Solr share: its two collections, and the processes that extract text."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from bothways.connectors.solr.client import Client
+from bothways.connectors.solr.extracting import Extractor
+from bothways.connectors.solr.provision import Provision, is_cloud
+from bothways.connectors.solr.schema import Kind
+from bothways.connectors.solr.writer import Writer
+from bothways.errors import BothwaysError
+
+# A removed document leaves a stub, to refuse a late write. No request lives this long.
+EXPIRED = "deleted:[* TO NOW-10MINUTES]"
+
+
+class Index:
+    def __init__(self, client: Client) -> None:
+        self.client, self.provision, self.extractor = client, Provision(client), Extractor()
+        settings = client.settings
+        self.documents = Writer(client, settings.collection, self._confirm_up)
+        self.acls = Writer(client, settings.acl_collection, self._confirm_up) if settings.acl_collection else None
+        self.writers = [self.documents, *filter(None, [self.acls])]
+        self._preparing = asyncio.Lock()
+        self._existing: set[str] = set()
+
+    async def close(self) -> None:
+        with suppress(BothwaysError, TimeoutError):
+            async with asyncio.timeout(5):
+                await self.show()
+        for part in (*self.writers, self.extractor):
+            await part.close()
+        self.client.close()
+
+    async def show(self) -> None:
+        for writer in self.writers:
+            await writer.show()
+
+    async def exists(self, writer: Writer) -> bool:
+        name = writer.collection
+        if name not in self._existing and await self.provision.exists(await self.provision.server(), name):
+            self._existing.add(name)
+        return name in self._existing
+
+    async def prepare(self, fields: Mapping[str, Kind]) -> str:
+        """Create what is missing, and sweep. Returns a name that changes if a collection is made anew."""
+        async with self._preparing:
+            marks = await self.provision.ensure(fields)
+            for name in (writer.collection for writer in self.writers):
+                if (await self.client.search(name, EXPIRED, {"rows": 0}, "with-deleted"))["response"]["numFound"]:
+                    await self.client.call(f"{name}/update", method="POST", json={"delete": {"query": EXPIRED}})
+        return marks
+
+    async def _confirm_up(self) -> None:
+        if is_cloud(await self.provision.server()):
+            await self.provision.nodes()
