@@ -35,6 +35,8 @@ class Look:
     # From a listing: the parent's link, and a node of the same name, or stamp, on the other side.
     parent: Pair | None = None
     twin: str | None = None
+    # Its folder stays, and has lost its counterpart for good: there is no delete to wait for.
+    parted: str | None = None
     # Only note what the stamp says; another event will follow.
     passive: bool = False
     # Settle differences that neither side made, or keep the node whatever was deleted.

@@ -50,6 +50,8 @@ class Side:
     seen: int = 0
     # Seen deleted or out of scope. Coming back counts as an edit.
     absent: bool = False
+    # A node inside it waits for the folder to be on the other side too.
+    awaited: bool = False
     # How many restores from backup the base has been checked against.
     epoch: int = 0
 

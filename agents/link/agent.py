@@ -204,6 +204,8 @@ def _note_look(v: Visit, look: Look) -> None:
     link.repair, link.needed = link.repair or look.repair, link.needed or look.keep
     if look.parent:
         v.learn(look.parent)
+    if look.parted:
+        v.forget(look.side, look.parted)
     if not link.linked:
         link.twin = look.twin or link.twin
     elif look.side != link.origin and not (look.forwarded or look.sight or look.gone):
@@ -223,4 +225,5 @@ def _asked(v: Visit, ask: Ask) -> bool | None:
     # Thousands of children may ask at once. If the folder is already at work for one, that serves them all.
     at_work = link.status not in (None, Status.IDLE) and (link.needed or not link.linked)
     link.needed = link.needed or ask.child
+    link.sides[ask.side].awaited |= ask.child
     return True if ask.child and not at_work else None

@@ -8,7 +8,7 @@ from bothways.connectors.base import Body, Historic, Versioned
 from bothways.errors import Flaky
 from bothways.fingerprints import MIME
 from bothways.merge.fields import OURS, UNSENT
-from bothways.merge.versions import next_label, note_of, noted
+from bothways.merge.versions import Note, next_label, note_of, noted
 from bothways.nodes import Node, Version, label_order
 from bothways.tables.records import Intent, Side
 
@@ -117,6 +117,16 @@ class Contents:
         remember(known, node, known.sha)
         known.token = known.token or token
         return False
+
+    async def saved_to(self, side: int) -> bool:
+        """Whether a user has saved bytes or a version. Those that an interrupted visit sent do not count."""
+        known, node = self.v.link.sides[side], self.v.node(side)
+        if label_order(node.label) <= label_order(known.label):
+            return await self.edited(side)
+        if not self.v.link.replaying:
+            return True
+        versions = await self._since_base(side)
+        return not (versions and all(note for _, note in versions) and self.is_live(side, versions[-1][0]))
 
     async def recover(self, intent: Intent) -> None:
         """If an interrupted upload did land, it is both sides' base."""
@@ -231,6 +241,17 @@ class Contents:
             for side, known in enumerate(link.sides):
                 known.replayed_onto = self.v.node(side).label
 
+    async def _since_base(self, side: int) -> list[tuple[Version, Note | None]]:
+        """The side's new versions, each with our note if an interrupted visit made it."""
+        link, node = self.v.link, self.v.node(side)
+        known, found = link.sides[side], []
+        for version in await self._historic(side).history(node):
+            if label_order(known.label) < label_order(version.label) <= label_order(node.label):
+                # Anyone can write a comment, and an earlier link may have. Only this replay's notes are believed.
+                ours = link.replaying and label_order(version.label) > label_order(known.replayed_onto)
+                found.append((version, note_of(version, self.v.name(1 - side)) if ours else None))
+        return found
+
     async def _new_versions(self) -> tuple[list[list[Version]], list[set[str]]]:
         """By side: users' versions since the base, and the labels of those that an interrupted visit has sent."""
         v, link = self.v, self.v.link
@@ -241,12 +262,7 @@ class Contents:
             node = v.node(side)
             if not v.ctx.keeps_versions or label_order(node.label) <= label_order(known.label):
                 continue
-            for version in await self._historic(side).history(node):
-                if not label_order(known.label) < label_order(version.label) <= label_order(node.label):
-                    continue
-                # Anyone can write a comment, and an earlier link may have. Only this replay's notes are believed.
-                ours = link.replaying and label_order(version.label) > label_order(known.replayed_onto)
-                note = note_of(version, v.name(1 - side)) if ours else None
+            for version, note in await self._since_base(side):
                 if note is None:
                     new[side].append(version)
                 elif note.label != version.label:

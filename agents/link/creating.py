@@ -3,16 +3,17 @@
 import hashlib
 
 from bothways.agents.link.contents import EMPTY, Contents, remember, remember_earlier
+from bothways.agents.link.converging import rebase_field
 from bothways.agents.link.naming import claim
 from bothways.agents.link.visit import Visit
-from bothways.agents.looks import sight_of, stamp_origin
+from bothways.agents.looks import sight_of, stamp_origin, stamped
 from bothways.agents.outbox import Wait
 from bothways.connectors.base import Historic
 from bothways.errors import BothwaysError, Flaky, NameTaken, ParentMissing, Unavailable
 from bothways.fingerprints import MIME, OWNER, PROPERTY, TYPE, fields_of, fingerprints, narrowed, refs_in
 from bothways.merge.fields import OURS, UNSENT, Unpaired, carry, changed_fields
 from bothways.nodes import Content, Node, Stamp, Version
-from bothways.tables.records import Attempt, Side
+from bothways.tables.records import Attempt
 from bothways.tables.state import Status
 
 # Seconds to leave a create that got no answer before looking for its node: the server may still be at work on it.
@@ -148,6 +149,7 @@ def _record(v: Visit, node: Node, copy: Node, content: bytes | None) -> None:
         remember_earlier(here, sha, copy.content.size)
     # With a sight on each side, the copy's own echo completes the link without a read.
     done = whole and sent.keys() == fields.keys() and not (node.lock or node.notice or node.folder)
+    done = done and not stamped(v.ctx, source, node)  # it was a copy once, and its stamp must be cleared
     here.sight = sight_of(v.ctx, source, v.node(source)) if done else None
     there.sight = sight_of(v.ctx, target, copy)
     here.seen, there.seen = node.audit.modified, 0
@@ -172,12 +174,13 @@ def read_copy(v: Visit, untouched: bool = False) -> None:
     if untouched:
         for name in changed_fields(there.base, fields) & there.base.keys():
             if name.startswith(PROPERTY) or name in (OWNER, TYPE, MIME):
-                _resend(here, there, name)
+                here.base[name] = UNSENT
+                rebase_field(there, name, fields)
     if bare:
         # Made without its bytes or its history. Taking that for an edit would empty the original.
         here.label = there.label = None
         link.labels.clear()
-        _resend(here, there, MIME)
+        here.base[MIME], there.base[MIME] = UNSENT, OURS
         if not (untouched and node.content.size):
             remember_earlier(here, EMPTY, 0)
             remember_earlier(there, EMPTY, 0)
@@ -186,7 +189,3 @@ def read_copy(v: Visit, untouched: bool = False) -> None:
     # A copy made through the ordinary API has the target's time, which may be earlier than the one sent.
     if node.audit.modified < there.modified:
         there.modified = 0
-
-
-def _resend(here: Side, there: Side, field: str) -> None:
-    here.base[field], there.base[field] = UNSENT, OURS

@@ -4,16 +4,15 @@ A folder goes as one trashcan entry, and only once every node in it has agreed. 
 not agree: it asks for its folder, which is then made again on the side that deleted it.
 """
 
-from bothways.agents.events import Deletion, Look
+from bothways.agents.events import Deletion, Look, Retry
 from bothways.agents.link.ballots import await_votes, open_ballot, vote
 from bothways.agents.link.contents import Contents
-from bothways.agents.link.converging import view
+from bothways.agents.link.converging import recover, view
 from bothways.agents.link.visit import PATIENCE, Visit
 from bothways.agents.outbox import Wait
 from bothways.agents.survey import subtree
 from bothways.errors import BothwaysError, Locked, NameTaken, ParentMissing
 from bothways.fingerprints import ASSOCIATION, PARENT, PROPERTY, fingerprint, is_permission
-from bothways.nodes import label_order
 from bothways.tables import keys
 from bothways.tables.records import Ballot, Removal
 from bothways.tables.state import Status
@@ -21,14 +20,14 @@ from bothways.tables.state import Status
 
 async def edited(v: Visit, side: int, contents: Contents) -> bool:
     """Whether a user has changed the node since it was last in step."""
-    seen, known, node = view(v, side), v.link.sides[side], v.node(side)
+    seen, node = view(v, side), v.node(side)
     changes = seen.changed - seen.extracted
     # A reference also goes when the node that it names is deleted, and losing a value is not work to rescue.
     changes -= {name for name in changes if name.startswith((ASSOCIATION, PROPERTY)) and name not in seen.fields}
     if changes or node.folder:
         return bool(changes)
     # Whoever deleted a copy that may have been empty did not mean the bytes.
-    return v.link.maybe_bare or label_order(node.label) > label_order(known.label) or await contents.edited(side)
+    return v.link.maybe_bare or await contents.saved_to(side)
 
 
 async def one_sided(v: Visit, side: int, contents: Contents) -> bool:
@@ -36,6 +35,11 @@ async def one_sided(v: Visit, side: int, contents: Contents) -> bool:
     link, lost = v.link, 1 - side
     returned, rewound = link.sides[side].absent, link.sides[lost].epoch < v.ctx.epochs[lost]
     link.sides[lost].absent = True
+    if link.sides[lost].awaited and not link.sides[side].awaited:
+        link.needed = link.sides[lost].awaited = False  # those that needed it went with it, or will ask elsewhere
+        v.out.notify(link.waiters, Retry())
+    if link.intent and link.intent.side == side:
+        await recover(v, contents)
     if not v.ctx.writable(side) or rewound or returned or link.needed or link.undelete:
         keep = True
     elif keep := await edited(v, side, contents):
@@ -69,7 +73,12 @@ async def _bring_back(v: Visit, side: int, whole: bool) -> None:
             pass  # a new copy can settle the clash; a node in the trashcan cannot be renamed
         if await v.read(lost):  # it may also have come back with its folder, or be outside the route
             v.did(f"restored on {v.name(lost)}")
+            link.sides[0].absent = link.sides[1].absent = link.needed = False  # or it would pass for a user's restore
+            link.to_list = [0, 1] if node.folder else []
             return
+    if node.folder:
+        async for child in v.ctx.systems[side].children(node):
+            await v.out.stream(v.key(side, child.id), Look(side, child.id, child.handle, parted=node.id))
     v.unlink()
 
 

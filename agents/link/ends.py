@@ -54,11 +54,11 @@ async def mend(v: Visit) -> None:
         for side, association in enumerate(associations):
             if association not in v.node(side).associations:
                 v.link.sides[side].base.pop(association_field(association), None)
-        if away := [side for side in (0, 1) if await v.ctx.get(side, ids[side]) is None]:
-            # The look makes it answer should it come back before the question arrives.
-            side, id = away[0], ids[away[0]]
-            v.out.send(v.key(side, id), Ask(v.out.key, side, id, missing=True))
-            v.out.send(v.key(side, id), Look(side, id))
+        if None in [await v.ctx.get(side, id) for side, id in enumerate(ids)]:
+            # Either may get a new counterpart. The look makes it answer should that come before the question.
+            for side, id in enumerate(ids):
+                v.out.send(v.key(side, id), Ask(v.out.key, side, id, missing=True))
+                v.out.send(v.key(side, id), Look(side, id))
             continue
         if associations:
             await _put_back(v, associations)

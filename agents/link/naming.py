@@ -10,9 +10,10 @@ from bothways.agents.events import Claim, Untangle, Verdict
 from bothways.agents.link.visit import Visit
 from bothways.agents.outbox import Wait
 from bothways.errors import Flaky, NameTaken
-from bothways.fingerprints import NAME, PARENT
-from bothways.merge.fields import OURS, UNSENT, Plan
-from bothways.nodes import Node
+from bothways.fingerprints import NAME, PARENT, fingerprint
+from bothways.merge.fields import UNSENT, Plan
+from bothways.nodes import Node, Ref
+from bothways.tables.records import Intent
 from bothways.tables.state import Status
 
 # A node that is about to be deleted keeps its name for the trashcan, unless the claimant has tried this often.
@@ -66,8 +67,10 @@ async def _step_aside(v: Visit, claim: Claim) -> None:
     """Take a passing name, as one of two swapped names must. The real one follows from the other side."""
     side, sides = claim.side, v.link.sides
     await v.guard(side)
-    sides[side].base[NAME], sides[1 - side].base[NAME] = OURS, UNSENT
-    await _rename(v, [side], _tagged(v.node(side), "moving"))
+    name = _tagged(v.node(side), "moving")
+    v.link.intent = Intent(side, {NAME: (fingerprint(name), NAME, UNSENT)})
+    await _rename(v, [side], name)
+    v.link.intent, sides[side].base[NAME], sides[1 - side].base[NAME] = None, fingerprint(name), UNSENT
     v.out.send(claim.claimant, Verdict())
 
 
@@ -121,5 +124,5 @@ def untangle(v: Visit, event: Untangle) -> bool:
     if winner == side:
         return False
     v.report_conflict(PARENT, winner, v.values(PARENT))
-    v.link.sides[side].base[PARENT], v.link.sides[winner].base[PARENT] = OURS, UNSENT
+    v.link.sides[side].base[PARENT], v.link.sides[winner].base[PARENT] = fingerprint(Ref(mine.parent)), UNSENT
     return True

@@ -172,7 +172,7 @@ async def _both(v: Visit, contents: Contents) -> None:
         if known.absent:
             deleting.withdraw(v, 1 - side)
             link.to_list = [0, 1] if link.folder else []
-        known.absent = False
+        known.absent = known.awaited = False
     link.needed = link.undelete = False
     joined = link.joined
     await rebasing.rebase(v, contents)
@@ -205,7 +205,7 @@ def _neither(v: Visit) -> None:
     for side, known in enumerate(link.sides):
         if not known.absent:
             deleting.withdraw(v, side)
-        known.absent, known.epoch = link.linked, v.ctx.epochs[side]
+        known.absent, known.awaited, known.epoch = link.linked, False, v.ctx.epochs[side]
     v.disown_stamped()
     if link.needed:
         v.out.notify(link.waiters, Retry())

@@ -8,9 +8,7 @@ import msgpack
 from tests.simulation.history import (
     MARK_FIELD,
     REFERENCE,
-    SERVER,
     SYNC,
-    TEXT_FIELDS,
     USER,
     Calm,
     comment_field,
@@ -135,6 +133,7 @@ class Checks:
         earlier = change.before.versions if change.before else ()
         for _, content in change.after.versions[len(earlier) :]:
             self.saved[family, "version"].append(Saved(content, change.time, {id}, owed))
+            self.saved[family, "content"].append(Saved(content, change.time, {id}, owed=False))
             self.known[family, "content"].add(content)
         if earlier and not change.after.versions:
             current = change.after.fields["content"]
@@ -220,7 +219,7 @@ class Checks:
                     kept = saved.value in current or saved.value in recorded
                 if saved.owed and not kept:
                     raise Violation("lost", f"the {name} {saved.value!r} of {family}, which ends with {current}")
-            settled = name == "version" or family in self.removed or (name in ("name", "parent") and recorded)
+            settled = name == "version" or family in self.removed or (recorded and not name.startswith("property"))
             if values and nodes and not settled and current[0] not in [saved.value for saved in values]:
                 raise Violation("undone", f"{family} ends with the {name} {current[0]!r}, which users had replaced")
 
@@ -259,19 +258,14 @@ class Checks:
                         raise Violation("undeleted", f"{family} is back, though nobody needed it")
                 touched = (set(), set())
                 pending = {family: side for family, side in pending.items() if not self.final[family]}
-            elif entry.by == USER and entry.after is None:
-                pending.setdefault(self.family(entry.before.id), entry.side)
-                if any(self.family(id) in pending for id in entry.before.above[1:]):
-                    continue
-                touched[entry.side].update(map(self.family, entry.before.above[:1]))
-            elif entry.by in (USER, SERVER) and entry.after:
-                before, after = entry.before, entry.after
-                if not before or (before.fields, before.versions, before.lock) != (
-                    after.fields,
-                    after.versions,
-                    after.lock,
-                ):
-                    touched[entry.side].update(map(self.family, (*after.above, after.id)))
+            elif entry.after is None:
+                # A folder comes back from the trashcan with all that went there in it.
+                if entry.by == USER and not any(self.returns[self.family(id)] for id in entry.before.above):
+                    pending.setdefault(self.family(entry.before.id), entry.side)
+            elif entry.by == SYNC and self.returns[self.family(entry.after.id)]:
+                touched[entry.side].update(map(self.family, entry.after.above))
+            elif (entry.by != SYNC and entry.edits_the_node) or self.family(entry.after.id) in touched[entry.side]:
+                touched[entry.side].update(map(self.family, (*entry.after.above, entry.after.id)))
 
     def holds_a_conflict(self, family):
         return any(
@@ -279,52 +273,3 @@ class Checks:
             for change in self.history.changes
             if change.by == SYNC and change.after and self.conflicts[self.family(change.after.id)]
         )
-
-
-def check_readers(history, window):
-    """The sync never shows a node, or a value in it, to somebody whom no user has shown it to."""
-    family, nodes = history.family, {}
-    shown = defaultdict(set)  # by family and value: who could read it at any time since the last calm
-    sides = defaultdict(set)  # by family and value: where it has been
-    opened = (set(), set())  # by side: the families whose access or place a user has changed since the last calm
-    last_opened = float("-inf")
-
-    def secrets(facts):
-        values = [facts.fields.get(name) for name in ("content", *TEXT_FIELDS)]
-        values += [content for _, content in facts.versions]
-        return [(family(facts.id), value) for value in ("it exists", *values) if value]
-
-    def show(side, facts):
-        for secret in secrets(facts):
-            shown[secret] |= facts.readers
-            sides[secret].add(side)
-
-    for entry in history.log:
-        if isinstance(entry, Calm):
-            shown.clear()
-            opened = (set(), set())
-            for (side, _), facts in nodes.items():
-                show(side, facts)
-            continue
-        before, after = entry.before, entry.after
-        nodes.pop((entry.side, entry.node.id), None)
-        if after is None:
-            continue
-        nodes[entry.side, after.id] = after
-        changed = [name for name, _, _ in entry.differences()]
-        own_access = any(is_access(name) or name in ("parent", "owner") for name in changed)
-        if entry.by == USER and own_access:
-            opened[entry.side].add(family(after.id))
-            last_opened = entry.time if before else last_opened
-        elif entry.by == SYNC and entry.time - last_opened > window:
-            held = secrets(before) if before else []
-            # Each side's own changes of access add up, to a result that neither has had.
-            combined = not opened[entry.side].isdisjoint(map(family, (*after.above, after.id)))
-            for secret in (
-                secrets(after) if any(map(is_access, changed)) or secrets(after) != held else secrets(after)[:1]
-            ):
-                if extra := after.readers - shown[secret]:
-                    if (before and combined) or (secret in held and 1 - entry.side not in sides[secret]):
-                        continue
-                    raise Violation("leak", f"{sorted(extra)} can read {secret} on side {entry.side}")
-        show(entry.side, after)

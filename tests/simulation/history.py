@@ -37,6 +37,12 @@ class Change(NamedTuple):
     def node(self):
         return self.after or self.before
 
+    @property
+    def edits_the_node(self):
+        """False if only a folder above it has changed."""
+        states = [facts and (facts.fields, facts.versions, facts.lock) for facts in (self.before, self.after)]
+        return states[0] != states[1]
+
     def differences(self):
         """(field, old value, new value)"""
         old, new = (facts.fields if facts else {} for facts in (self.before, self.after))

@@ -19,9 +19,10 @@ from bothways.tables import keys
 from bothways.tables.codec import decode, encode
 from bothways.tables.state import Message, Status
 from tests.simulation import clock
-from tests.simulation.checks import Checks, Violation, check_readers
+from tests.simulation.checks import Checks, Violation
 from tests.simulation.history import USER, Calm, History
 from tests.simulation.host import Host, Mischief
+from tests.simulation.leaks import Leaks
 from tests.simulation.users import ACTIONS, EDITORS, MARK, Desk, Item, User, enrol
 
 NAMES = ("a", "b")
@@ -139,7 +140,7 @@ class World:
             self.say("the end")
             self.host.crash()
         window = 0.1 + 8 * self.script.latency
-        check_readers(self.history, window)
+        Leaks(self.history, window).run()
         Checks(self.history, [row.record for row in self.host.rows.values() if row.record], window).run()
 
     # The steps
@@ -289,12 +290,12 @@ def describe(history, change):
     return f" * {change.by} on {NAMES[change.side]}: {change.node.id} {text}"
 
 
-def play(script, trace=None):
+def play(script, trace=None, world=World):
     """Run a script. Gives the Violation, or None. With a list for `trace`, it gets a line for all that happened."""
     blanks = [_blank(0), _blank(1)]
 
     async def main():
-        await World(script, blanks, trace).run()
+        await world(script, blanks, trace).run()
 
     gc.disable()  # the collector would close abandoned generators at times that differ from run to run
     try:

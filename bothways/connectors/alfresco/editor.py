@@ -132,6 +132,9 @@ class Editor:
         if changed.get("st:siteVisibility") == "PRIVATE" and new.permissions:
             # The property is only a label, and must never promise more privacy than the site has.
             new = replace(new, permissions=new.permissions._replace(entries=new.permissions.entries - {OPEN_SITE}))
+        # An aspect takes its associations with it, so one that is still in use stays.
+        peers = {each.type for each in new.associations if not each.parent}
+        removed -= {name for name, kind in models.class_associations if kind in peers}
         granted = new.permissions if new.permissions != old.permissions else None
         named = await self._authorities.provide(
             replace(new, permissions=granted, owner=new.owner if new.owner != old.owner else None)
