@@ -60,7 +60,7 @@ class Checks:
         self.conflicts = read_conflicts(history, records)
         self.saved = defaultdict(list)  # by family and field: what no user has replaced
         self.known = defaultdict(set)  # by family and field: every value that a user or a server ever gave
-        self.removed, self.returns = set(), Counter()
+        self.removed, self.dropped, self.returns = set(), set(), Counter()
         self.final = defaultdict(list)  # by family: its nodes on the first side, which equals the second
         for facts in history.nodes[0].values():
             self.final[self.family(facts.id)].append(facts)
@@ -136,6 +136,7 @@ class Checks:
             self.saved[family, "content"].append(Saved(content, change.time, {id}, owed=False))
             self.known[family, "content"].add(content)
         if earlier and not change.after.versions:
+            self.dropped.add(family)
             current = change.after.fields["content"]
             self.release_versions(family, [content for _, content in earlier if content != current])
             self.forgive(family, "version", current)
@@ -214,7 +215,9 @@ class Checks:
             recorded = [value for each, pair in self.conflicts[family] if each == name for value in pair]
             for saved in values:
                 if name in ("content", "version"):
-                    kept = all(saved.value in self.bytes_of(family, side) for side in (0, 1))
+                    # A history that was dropped and begun again reuses its labels, and only its newest bytes travel.
+                    sides = any if name == "version" and family in self.dropped else all
+                    kept = sides(saved.value in self.bytes_of(family, side) for side in (0, 1))
                 else:
                     kept = saved.value in current or saved.value in recorded
                 if saved.owed and not kept:
@@ -229,17 +232,15 @@ class Checks:
 
     def check_histories(self):
         """Versions made on one side only arrive once each, in order, with their labels."""
-        sides, dropped = defaultdict(set), set()
+        sides = defaultdict(set)
         for change in self.history.changes:
             if change.by == USER and change.after and not change.after.folder:
                 before, family = change.before, self.family(change.after.id)
                 bytes_now = change.after.versions, change.after.fields["content"]
                 if not before or (before.versions, before.fields["content"]) != bytes_now:
                     sides[family].add(change.side)
-                if before and before.versions and not change.after.versions:
-                    dropped.add(family)
         for family in sides:
-            if len(sides[family]) == 1 and family not in dropped | self.removed:
+            if len(sides[family]) == 1 and family not in self.dropped | self.removed:
                 first, second = (
                     [facts.versions for facts in nodes.values() if self.family(facts.id) == family]
                     for nodes in self.history.nodes

@@ -141,6 +141,9 @@ class Guards:
                 await self._unlock(node)
             if lock is None:
                 return await self._reader.current(node)
+            # A guard, such as one that a crash has left to expire, would hide the mirror from every read.
+            if (await self._session.find(node_path(node.id), include="isLocked") or {}).get("isLocked"):
+                raise self.locked(now)
             properties = {
                 "cm:lockOwner": lock.holder,
                 "cm:lockType": "WRITE_LOCK",

@@ -52,7 +52,10 @@ class Recovery:
     async def _stamped(self, wanted: list[Wanted]) -> dict[Wanted, str | None]:
         if await self._tracking.works():
             with contextlib.suppress(NoFeed):
-                return await _match(wanted, self._in_feed(min(each.since for each in wanted) - MARGIN_MS))
+                found = await _match(wanted, self._in_feed(min(each.since for each in wanted) - MARGIN_MS))
+                # A node that is touched during the search moves to a transaction that the search has not listed.
+                missing = [each for each in wanted if found[each] is None]
+                return found | await _match(missing, self._in_folders(missing))
         found = await _match(wanted, self._in_folders(wanted))
         if missing := [each for each in wanted if found[each] is None]:
             found |= await _match(missing, self._elsewhere(missing))
