@@ -133,7 +133,7 @@ async def _arrived(v: Visit, look: Look) -> Outcome:
     echo = link.sides[link.origin].sight and is_echo(look, copy, link.folder)
     if link.interrupted or link.summonses or not echo:
         return await conduct(v, look)
-    link.unread_copy, link.needed = False, False
+    link.unread_copy = link.maybe_bare = link.needed = False
     copy.sight, copy.token, copy.seen = look.sight, look.sight.token, look.sight.modified
     v.tell_waiters()
     return conclude(v, None)

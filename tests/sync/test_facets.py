@@ -334,3 +334,14 @@ def test_nodes_that_break_the_server_sync_or_are_parked_and_stall_nothing(world,
     world.run(1000)
     world.sync()
     assert a.get("old.txt", "sentdate") == "1500-01-01T00:00:00.000+0000"
+
+
+@simulated_only
+def test_deleting_a_copy_whose_create_got_no_answer_is_a_delete(world, a, b):
+    world.sync()
+    b.faults.only_paths, b.faults.lost_answers = "actionQueue", 1
+    a.file("a.txt")
+    world.sync()
+    b.delete("a.txt")
+    world.sync()
+    assert a.paths() == []
