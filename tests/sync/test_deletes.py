@@ -108,6 +108,8 @@ def test_a_restore_is_no_content_edit(world, a, b):
 
 
 def test_a_checked_out_file_outlives_a_delete_on_the_other_side(world, a, b):
+    a.write("note.txt", b"versioned", majorVersion=True)
+    world.sync()
     draft = b.share_action("checkout", b.id("note.txt"))
     b.call("PUT", f"/nodes/{draft}/content", content=b"draft")
     a.delete("note.txt")
@@ -117,3 +119,11 @@ def test_a_checked_out_file_outlives_a_delete_on_the_other_side(world, a, b):
     b.share_action("checkin", draft)
     world.sync()
     assert a.read("note.txt") == b"draft"
+
+
+def test_a_check_out_that_starts_a_history_is_an_edit_and_undoes_the_delete(world, a, b):
+    b.share_action("checkout", b.id("note.txt"))
+    a.delete("note.txt")
+    world.sync()
+    assert a.node("note.txt")["isLocked"]
+    assert [conflict.field for conflict in world.conflicts()] == ["delete"]

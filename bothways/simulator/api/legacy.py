@@ -1,6 +1,6 @@
 """Actions, and the older web scripts that Share uses: the form processor and check-out."""
 
-from ..core import copies, edits, locks, rules, tree
+from ..core import copies, edits, locks, rules, tree, versions
 from ..core.errors import Refusal
 from ..core.values import convert
 from ..wire import Response, text_response
@@ -59,6 +59,7 @@ def process_form(call: Call, node_id: str) -> Json:
 def share_action(call: Call, action: str, node_id: str) -> Json:
     node = call.node(node_id)
     if action == "checkout":
+        versions.ensure(call.repo, node)
         result = copies.check_out(call.repo, node)
     elif action in ("checkin", "cancel-checkout"):
         result = copies.end_check_out(call.repo, node, keep=action == "checkin")

@@ -53,6 +53,15 @@ def create(repo: Repository, node: Node, major: bool, comment: str | None = None
     freeze(repo, node, comment)
 
 
+def ensure(repo: Repository, node: Node) -> None:
+    """Start a history unless there is one, as Share does before a check-out."""
+    if "cm:versionable" not in node.aspects:
+        edits.add_aspect(repo, node, "cm:versionable", audit=False)
+        edits.set_properties(repo, node, {"cm:autoVersion": True, "cm:autoVersionOnUpdateProps": False}, audit=False)
+    if not node.versions:
+        create(repo, node, major=True)
+
+
 def take_state(repo: Repository, node: Node, source: Node) -> None:
     """Give `node` the aspects, properties and bytes of `source`, which is a version or a working copy."""
     repo.modify(node)
