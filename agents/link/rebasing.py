@@ -7,9 +7,9 @@ from bothways.agents.link.contents import Contents, remember, remember_earlier
 from bothways.agents.link.converging import differing, view
 from bothways.agents.link.visit import Visit
 from bothways.errors import Stale
-from bothways.fingerprints import fingerprints, is_permission
+from bothways.fingerprints import MIME, TYPE, fingerprints, is_permission
 from bothways.merge.fields import UNSENT, View, carry
-from bothways.nodes import label_order
+from bothways.nodes import DOCUMENT, FOLDER, label_order
 
 
 def doubt_the_past(v: Visit) -> None:
@@ -56,6 +56,11 @@ def _start_over(v: Visit) -> None:
     for side, known in enumerate(v.link.sides):
         known.base = dict.fromkeys(permissions, UNSENT)
         known.label = v.node(side).label if both_versioned else None
+        if v.ctx.systems[side].sparse and not v.ctx.systems[1 - side].sparse:
+            # These it has only for want of better, so they give way to the other side's.
+            assumed = [TYPE] if v.node(side).type in (FOLDER, DOCUMENT) else []
+            assumed += [MIME] if v.ctx.writable(side) else []
+            known.base |= fingerprints({name: value for name, value in v.fields(side).items() if name in assumed})
     v.link.intent = None
 
 
@@ -89,14 +94,18 @@ async def _fall_behind(v: Visit, side: int, contents: Contents) -> None:
 
 
 async def _expose_drift(v: Visit, contents: Contents) -> None:
-    """Differences that neither side is known to have made become conflicts, or fill a gap."""
+    """Differences that neither side is known to have made become conflicts, or fill a gap.
+
+    A one-way target takes its source's values, whoever made the difference.
+    """
+    one_way = not v.ctx.writable(0)
     views = [view(v, 0), view(v, 1)]
     for names in _differences(v, views):
-        if v.ctx.only_adds(1) and names[0] not in views[0].fields:
+        if v.ctx.is_targets_own(names[0], views[0].fields):
             continue
-        if not any(names[side] in views[side].changed for side in (0, 1)):
+        if one_way or not any(names[side] in views[side].changed for side in (0, 1)):
             for side in (0, 1):
                 if names[side] in views[side].fields or is_permission(names[side]) or not v.ctx.writable(side):
                     v.link.sides[side].base[names[side]] = UNSENT
-    if not v.link.folder and not (await contents.edited(0) or await contents.edited(1)):
+    if not v.link.folder and (one_way or not (await contents.edited(0) or await contents.edited(1))):
         _forget_bytes(v)

@@ -68,7 +68,6 @@ async def test_old_events_undo_nothing(synced):
     assert synced.sydney.at("Other") is None and synced.sydney.at("a.txt").content == b"newer"
 
 
-@pytest.mark.xfail(strict=True, reason="a repair does not yet replace edits made on a one-way target")
 async def test_force_rewrites_a_one_way_target(world):
     world.configure(ONE_WAY)
     world.sydney.save("a.txt", b"source")
