@@ -140,7 +140,8 @@ async def test_the_counters_see_only_the_link(sim, link, admin):
     ]
     calls = {"GET /nodes/{id}/content": 1, "PUT /nodes/{id}/content": 1, "POST /service/api/solr/nodes": 1}
     sent = sum(len(answer.content) for answer in answers)
-    assert sim.stats == {"requests": 3, "writes": 1, "downloads": 1, "bytes_in": 5, "bytes_out": sent, "by_call": calls}
+    counted = {"requests": 3, "writes": 1, "downloads": 1, "bytes_in": 5, "bytes_out": sent, "by_call": calls}
+    assert {name: count for name, count in sim.stats.items() if count} == counted
 
 
 def test_a_restored_backup_forgets_later_work_and_reuses_its_numbers(sim, admin):
