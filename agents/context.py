@@ -9,10 +9,10 @@ from bothways.connectors.base import Connector, Historic, Versioned, Writable
 from bothways.connectors.gather import Gatherer
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
-from bothways.fingerprints import fingerprint
+from bothways.fingerprints import TYPE, Fields, fingerprint
 from bothways.lenses.stack import Lenses
 from bothways.lenses.timetable import Timetable
-from bothways.nodes import FOLDER, Node, Permissions
+from bothways.nodes import DOCUMENT, FOLDER, Node, Permissions
 from bothways.routes import Route
 
 # The most bytes of small documents that one route holds in memory on their way into a create.
@@ -84,9 +84,10 @@ class Context:
         """Whether both ends can hold the field. No other travels."""
         return self.systems[0].holds(field) and self.systems[1].holds(field)
 
-    def only_adds(self, side: int) -> bool:
-        """Whether a field that only this side has is its own affair: the route's source never spoke of it."""
-        return not self.writable(1 - side) and self.systems[1 - side].sparse
+    def is_targets_own(self, field: str, source: Fields) -> bool:
+        """Whether a field of a one-way route's target is its own affair, because the source says nothing of it."""
+        silent = field not in source or (field == TYPE and source[TYPE] in (FOLDER, DOCUMENT))
+        return silent and not self.writable(0) and self.systems[0].sparse
 
     @property
     def keeps_versions(self) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from bothways.agents import reprocessing, roots, scheduling
+from bothways.agents import reminding, reprocessing, roots, scheduling
 from bothways.agents.context import Context
 from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
 from bothways.agents.lease import StandingBy
@@ -58,6 +58,8 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
         await roots.recognise(ctx, tracking)
     if not ctx.lease.rival and (starting or asked.root or _touches_root(ctx, tracking, pages)):
         await roots.follow_access(ctx, tracking)
+    if not tracking.begun or any(page and page.gap for page in pages):
+        await reminding.remind(ctx)
     rules = await reprocessing.rules_now(ctx, tracking, pages, starting or asked.root)
     if not tracking.begun:
         await _begin(ctx, out)

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from bothways.connectors.pace import Pace
 from bothways.errors import NoFeed
 from bothways.nodes import Lock, Node, Permissions, Readers, Version
 
@@ -109,6 +110,10 @@ class Connector(ABC):
         """True for a short while after an outage was seen: calls then raise Unavailable without trying."""
         return False
 
+    def keep_pace(self, pace: Pace) -> bool:
+        """True if the connector will hold its own requests to these limits. Otherwise its calls are held to them."""
+        return False
+
     @abstractmethod
     async def close(self) -> None: ...
 
@@ -173,6 +178,14 @@ class Connector(ABC):
     async def cursor_at(self, *, time: int | None = None, transaction: int | None = None) -> Cursor:
         """A cursor from which `poll` reports all that changed since a time, in epoch milliseconds, or a transaction."""
         raise NoFeed(f"{self.name} cannot list its changes from a point in the past")
+
+
+class Forgetful(Connector):
+    """A system whose ids are of the connector's own making. Having lost its record of them, it reports a `gap`."""
+
+    @abstractmethod
+    async def remind(self, id: str, former: str) -> bool:
+        """Let a node have its former id again, if its present one is only a guess and no other node has that one."""
 
 
 class Writable(Connector):

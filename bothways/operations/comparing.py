@@ -39,7 +39,7 @@ async def differing(ctx: Context, nodes: Sequence[Node], content: bool = True) -
     found: list[Facet] = [
         (name, (here.get(name), there.get(name)))
         for name in sorted((here.keys() | there.keys()) - local_here - local_there)
-        if fingerprint(here.get(name)) != fingerprint(there.get(name)) and (name in here or not ctx.only_adds(1))
+        if fingerprint(here.get(name)) != fingerprint(there.get(name)) and not ctx.is_targets_own(name, here)
     ]
     if not first.folder:
         found += [*await _bytes(ctx, nodes, content), *_labels(ctx, nodes), *_locks(ctx, nodes)]
@@ -72,7 +72,12 @@ async def path_of(ctx: Context, side: int, id: str) -> str | None:
     if id == ctx.roots[side]:
         return "/"
     node = await ctx.get(side, id)
-    return f"/{ctx.path(side, node)}" if node else None
+    if node is None or not (await scope.standing_of(ctx, side, node)).selected:
+        return None
+    if ctx.lenses.placing:  # the two trees have different shapes, and the source's folders no copies
+        origin = stamped(ctx, 1, node) if side else None if node.folder else (0, node.id)
+        return origin[1] if origin else None
+    return f"/{ctx.path(side, node)}"
 
 
 async def _bytes(ctx: Context, nodes: Sequence[Node], content: bool = True) -> list[Facet]:

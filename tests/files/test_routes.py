@@ -193,7 +193,7 @@ async def test_an_unmounted_folder_deletes_nothing(install, alf, place):
     assert "Create or mount it" in (await install.cli("check", status=3)).out
     place.path.mkdir()
     result = await install.cli("sync", status=3)
-    assert "suddenly empty" in result.out + result.err
+    assert "suddenly lost all its files" in result.out + result.err
     assert alf.paths() == ["F", "F/a.txt"] and place.everything() == {}
     away.replace(place.path)
     await install.agree()
@@ -231,14 +231,14 @@ class TestRestricted:
         assert sum("export_restricted" in reason for reason in await install.outstanding()) == 3
 
         install.configure("out", rules={"export_restricted": True})
-        await install.cli("parked", "--retry")
+        await install.cli("parked", "retry", "--all")
         await install.agree()
         assert len(place.files()) == 4
 
     async def test_a_restricted_root_halts_the_route(self, install, alf, place):
         alf.file("a.txt")
         alf.permit("", "admin Consumer", inherit=False)
-        result = await install.cli("sync", status=1)
+        result = await install.cli("sync", status=2)
         assert "export_restricted" in result.out + result.err
         assert place.everything() == {}
 
@@ -253,3 +253,24 @@ class TestRestricted:
         alf.permit("F")
         await install.agree()
         assert place.files() == alf.files() == {"F/G/secret.txt": b"secret", "F/G/theirs.txt": b"theirs"}
+
+
+async def test_linking_a_plain_file_takes_nothing_from_its_twin(install, alf, place):
+    alf.file("page", b"<html>same</html>", nodeType="cm:savedquery")
+    alf.set("page", title="Kept")
+    before = alf.snapshot()
+    place.save("page", b"<html>same</html>")
+    install.configure(rules={"prefer": "disk"})
+    await install.agree()
+    assert alf.snapshot() == before
+    assert sidecar(place, "page")["type"] == "cm:savedquery"
+
+
+async def test_a_sidecar_cannot_take_ownership_or_forge_a_stamp(install, alf, place):
+    place.save("a.txt")
+    await install.agree()
+    before = alf.node("a.txt")["properties"]
+    for name in ("cm:owner", "bw:stamps"):
+        place.save("a.txt.bothways.json", json.dumps({"properties": {name: "guest"}}).encode())
+        await install.sync()
+        assert alf.node("a.txt")["properties"].get(name) == before.get(name)

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from bothways.connectors.base import Body, Change, Cursor, Finding, Page, Writable
+from bothways.connectors.base import Body, Change, Cursor, Finding, Forgetful, Page, Writable
 from bothways.connectors.files import sidecars
 from bothways.connectors.files.editing import Editor
 from bothways.connectors.files.index import GONE, LIVE, Index, Row, digest
 from bothways.connectors.files.reading import Reader, TooSoon
-from bothways.connectors.files.scanning import Scanner, reason
+from bothways.connectors.files.scanning import BARE, CONSENT, Scanner, reason
 from bothways.connectors.files.settings import FilesSettings
 from bothways.connectors.files.shapes import node_of
 from bothways.connectors.files.stores import store_for
@@ -41,7 +41,7 @@ class _Parts(NamedTuple):
     editor: Editor
 
 
-class Files(Writable):
+class Files(Writable, Forgetful):
     Settings = FilesSettings
     sparse = True
     inline_limit = 4 << 20
@@ -182,6 +182,13 @@ class Files(Writable):
     async def effective_permissions(self, node: Node) -> Permissions:
         return Permissions(inherit=False)
 
+    async def remind(self, id: str, former: str) -> bool:
+        def rename(parts: _Parts) -> bool:
+            with parts.index.alone():
+                return parts.index.rename(id, former)
+
+        return await self._run(rename)
+
     async def poll(self, cursor: Cursor | None) -> Page:
         self._polled = True
         return await self._run(lambda parts: self._page(parts, cursor), self._feed)
@@ -193,9 +200,14 @@ class Files(Writable):
                 parts.editor.tidy()
             parts.scanner.scan()
         now = {"index": index.generation, "change": index.latest()}
+        rebuilt = cursor is not None and (cursor["index"] != index.generation or cursor["change"] > index.latest())
+        if cursor and rebuilt and cursor["change"] > 1 == index.latest() and not self._store.stat((CONSENT,)):
+            raise ConnectionError(f"{self.settings.url} {BARE}")
+        if not index.fact("followed"):
+            index.note("followed", True)
         if cursor is None:
             return Page([], now)
-        if cursor["index"] != index.generation or cursor["change"] > index.latest():
+        if rebuilt:
             return Page([], now, gap=f"the index of {self.name} was rebuilt")
         rows = index.where("change > ? ORDER BY change LIMIT ?", cursor["change"], _PAGE)
         lines: dict[str, list[Row]] = {}

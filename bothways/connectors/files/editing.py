@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from bothways.connectors.fence import check_fences
 from bothways.connectors.files import ledger, names, sidecars
+from bothways.connectors.files.changes import seen
 from bothways.connectors.files.index import GONE, HOLLOW, LIVE, RESERVED, Row, text
 from bothways.connectors.files.moving import Move, carry_out, shelf
 from bothways.connectors.files.reading import OWN, Reader, agrees
-from bothways.connectors.files.scanning import seen
 from bothways.connectors.files.shapes import notes_of
 from bothways.connectors.files.stores.base import PART, Steps
 from bothways.errors import Cycle, NameTaken, ParentMissing, Rejected, Stale
@@ -30,6 +30,8 @@ class Editor:
         row = self._index.row(id)
         if row is None or row.state != LIVE or not row.folder:
             raise ParentMissing("its folder is gone")
+        if row.trouble:
+            raise Rejected(f"its folder cannot be listed ({row.trouble})")
         return self._index.path(row)
 
     def _placed(self, row: Row, parent: str, name: str) -> Row:
@@ -41,7 +43,8 @@ class Editor:
             raise NameTaken(f"{name!r} is taken")
         room = self._store.settings.longest_path - sum(len(names.raw(step)) + 1 for step in folder)
         # A folder leaves room for what will be in it.
-        wanted = names.disk_names(name, room // 2 if row.folder else room - len(names.SIDECAR))
+        room = room // 2 if row.folder else room - len(names.SIDECAR)
+        wanted = names.disk_names(name, room, () if row.folder else self._store.settings.temporary)
         disk = next(
             disk
             for each in ([row.disk] if row.disk and name == row.name else [], wanted)
@@ -99,6 +102,8 @@ class Editor:
         store, path = self._store, self._index.path(row)
         try:
             check_fences()
+            if folder := self._index.row(row.parent):
+                self._scanner.check_mounted(folder)
             if (store.flat or content is None) and store.stat(path):
                 raise FileExistsError
             if row.folder:
@@ -127,11 +132,12 @@ class Editor:
             row = self._live(node)
             path = self._index.path(row)
             part = (*path[:-1], part[-1])  # its folder may have been renamed meanwhile
-            if row.token == node.content.token and row.state == LIVE and row.size:
+            same = row.token == node.content.token and agrees(row, store.stat(path))
+            if same and row.size:
                 store.copy(path, (*shelf(store, "replaced"), row.disk), row.size)
-            # A hard link changes the marker, but not the trace.
-            item = store.stat(path)
-            if row.token != node.content.token or not (agrees(row, item) or (item and item.trace == row.trace)):
+                # By the trace, since a hard link changes the marker.
+                same = (item := store.stat(path)) is not None and item.trace == row.trace
+            if not same:
                 raise Stale(f"{self._reader.shown(path)} has changed since it was read")
             check_fences()
             store.replace(part, path)
@@ -176,7 +182,7 @@ class Editor:
                 stamps=now.stamps if new.stamps == old.stamps else {**stamps, **new.stamps},
                 notice=now.notice if new.notice == old.notice else new.notice,
             )
-            metadata = self._metadata(now)
+            metadata = self._metadata(now) if self._store.settings.sidecars else row.metadata
             check_fences()
             edited = row._replace(notes=notes_of(now), metadata=metadata)
             if metadata == row.metadata or row.state == HOLLOW or not row.parent:
@@ -188,7 +194,7 @@ class Editor:
     # Moves
 
     def move(self, node: Node, parent: str | None, name: str) -> Node:
-        with self._index.alone() if node.folder else self._index.shared():
+        with self._index.alone():
             row = self._live(node)
             moved = self._placed(row, parent or row.parent, name)
             if row.id in (each.id for each in self._index.line(moved)[:-1]):
@@ -202,9 +208,12 @@ class Editor:
         try:
             if self._store.flat and move.rows[0].folder and self._store.stat(move.to):
                 raise FileExistsError
-            return self._reader.node(carry_out(self._store, self._index, move))
+            row = carry_out(self._store, self._index, move)
         except FileExistsError as error:
             raise NameTaken(f"{move.to[-1]!r} is taken") from error
+        with suppress(Rejected):  # a read will say what is wrong with the sidecar
+            row = row if move.trash else self._reader.described(row, move.to)
+        return self._reader.node(row)
 
     def trash(self, node: Node) -> None:
         if node.folder:

@@ -185,7 +185,7 @@ class Index:
 
     def fresh_id(self, parent: str, disk: str) -> str:
         """Made from the place, so that a rebuilt index gives most files the ids that they had."""
-        ids = (digest(parent, disk, "#" * bool(attempt) + str(attempt)) for attempt in count())
+        ids = (digest(parent, disk, str(attempt)) for attempt in count())
         return next(id for id in ids if not self.sql("SELECT 1 FROM nodes WHERE id = ?", id))
 
     def put(self, row: Row, news: bool = True) -> Row:
@@ -205,6 +205,17 @@ class Index:
             for each in rows:
                 self.put(each._replace(state=GONE, sidecar="", listed=""))
         return rows
+
+    def rename(self, id: str, former: str) -> bool:
+        """Change an id that the first scan made up."""
+        with self.transaction():
+            row, other = self.row(id), self.row(former)
+            if row is None or row.change > self.fact("guessed") or not row.parent or (other and other.state != GONE):
+                return False
+            self.put(row._replace(id=former))
+            self.sql("DELETE FROM nodes WHERE id = ?", id)
+            self.sql(f"UPDATE nodes SET parent = ? WHERE parent = ? AND state > {GONE}", former, id)
+        return True
 
     def stray(self, parent: str, disk: str) -> None:
         self.sql("REPLACE INTO strays VALUES (?, ?)", parent, raw(disk))

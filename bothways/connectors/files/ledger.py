@@ -12,7 +12,7 @@ from itertools import count
 
 from bothways.connectors.files.index import GONE, HOLLOW, LIVE, Index, Row
 from bothways.connectors.files.moving import make_ours
-from bothways.connectors.files.names import OURS, is_litter
+from bothways.connectors.files.names import OURS, is_plain
 from bothways.connectors.files.stores.base import Store
 
 _FOLDER = (OURS, "ledger")
@@ -61,7 +61,7 @@ def recall(store: Store, index: Index) -> Iterable[Row]:
             data = b"".join(store.read((*_FOLDER, name), size))
             with suppress(gzip.BadGzipFile, EOFError, zlib.error, ValueError, TypeError):  # the files still tell most
                 found = (Row._make(json.loads(line)) for line in gzip.decompress(data).splitlines())
-                rows |= {row.id: row for row in found if _is_plain(row.disk)}
+                rows |= {row.id: row for row in found if is_plain(row.disk) and is_plain(row.sidecar or "-")}
     # Only what hangs from this top: a ledger may have been copied along with its folder.
     below: dict[str, list[Row]] = {}
     for row in rows.values():
@@ -72,7 +72,3 @@ def recall(store: Store, index: Index) -> Iterable[Row]:
     if kept:
         index.note("written", True)
     return [row for row in kept if row.id != index.top]
-
-
-def _is_plain(disk: str) -> bool:
-    return disk not in ("", ".", "..") and "/" not in disk and "\0" not in disk and not is_litter(disk)

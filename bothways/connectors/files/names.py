@@ -16,11 +16,10 @@ OURS = ".bothways"
 LONGEST = 255 - len(SIDECAR)
 _SHORTEST = 24
 
-# Operating systems' litter, and what programs write before they rename it.
+# What operating systems and editors leave lying about.
 _LITTER = re.compile(
     r"\.bothways.*|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|lost\+found|\$RECYCLE\.BIN|System Volume Information"
-    r"|\.Trash(es|-\d+)|\.snapshot|~\$.*|\.~lock\..*#|\.goutputstream-.*|\.nfs[0-9a-f]{8,}|\..*\.sw[px]"
-    r"|.*\.(tmp|part|partial|filepart|crdownload)",
+    r"|\.Trash(es|-\d+)|\.snapshot|~\$.*|\.~lock\..*#|\.goutputstream-.*|\.nfs[0-9a-f]{8,}|\..*\.sw[px]",
     re.IGNORECASE | re.DOTALL,
 )
 _DEVICE = re.compile(r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?", re.IGNORECASE | re.DOTALL)
@@ -29,8 +28,13 @@ _WIDE = {ord(char): ord(char) + 0xFEE0 for char in '"*/:<>?\\|'}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]|[. ]\\Z")
 
 
-def is_litter(disk: str) -> bool:
-    return _LITTER.fullmatch(disk) is not None
+def is_litter(disk: str, temporary: tuple[str, ...] = ()) -> bool:
+    return _LITTER.fullmatch(disk) is not None or disk.lower().endswith(temporary)
+
+
+def is_plain(disk: str) -> bool:
+    """Whether a name from outside is one step down, and nothing else."""
+    return disk not in ("", ".", "..") and "/" not in disk and "\0" not in disk
 
 
 def is_sidecar(disk: str) -> bool:
@@ -70,11 +74,11 @@ def node_names(disk: str) -> Iterator[str]:
     return _candidates(_legal(unicodedata.normalize("NFC", disk)), disk, 255)
 
 
-def disk_names(name: str, room: int) -> Iterator[str]:
+def disk_names(name: str, room: int, temporary: tuple[str, ...] = ()) -> Iterator[str]:
     """What a node may be called on disk, in about `room` bytes, best first, without end."""
     for disk in _candidates(_legal(name), name, min(max(room, _SHORTEST) - 6, LONGEST - 6)):
         if is_litter(disk) or _DEVICE.fullmatch(disk):
             disk = _escaped(disk[0]) + disk[1:]
-        if is_litter(disk) or is_sidecar(disk):
+        if is_litter(disk, temporary) or is_sidecar(disk):
             disk = disk[:-1] + _escaped(disk[-1])
         yield disk

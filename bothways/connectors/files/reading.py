@@ -53,7 +53,7 @@ class Reader:
                 raise TooSoon(wait, row)
             if (wait > 0 and settled != row.token) or self.store.is_open(path):
                 raise Locked(f"{self.shown(path)} is still being written")
-        return self.node(self._described(row, path))
+        return self.node(self.described(row, path))
 
     def current(self, id: str) -> tuple[Row | None, Item | None]:
         """The row and its file, in agreement. Only a scan can say that a node is gone."""
@@ -61,6 +61,11 @@ class Reader:
             if (row := self.index.row(id)) is None:
                 self.scanner.scan()
                 row = self.index.row(id)
+            if row is None and not self.index.fact("followed"):
+                raise ConnectionError(
+                    "its index is not the one that the route follows. If it was lost, a sync rebuilds it. "
+                    "Workers must all use one state folder"
+                )
             if row is None or row.state == GONE:
                 return None, None
             if not row.parent:
@@ -82,7 +87,7 @@ class Reader:
         item = self.store.stat((*path[:-1], row.sidecar))
         return item is not None and item.marker == row.listed
 
-    def _described(self, row: Row, path: Steps) -> Row:
+    def described(self, row: Row, path: Steps) -> Row:
         if row.listed in ("", row.read):
             return row
         beside, data = (*path[:-1], row.sidecar), b""

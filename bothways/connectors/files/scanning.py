@@ -5,28 +5,24 @@ itself and lists those again, so that none of our own writes is caught half made
 unless its folder was listed whole and without it.
 """
 
-import secrets
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from bothways.connectors.files import ledger, names
-from bothways.connectors.files.index import GONE, HOLLOW, LIVE, RESERVED, Index, Row, text
+from bothways.connectors.files.changes import Changes, Listing, seen
+from bothways.connectors.files.index import GONE, HOLLOW, LIVE, Index, Row, text
 from bothways.connectors.files.moving import finish_moves
-from bothways.connectors.files.renames import pair_up
 from bothways.connectors.files.stores.base import MOUNTED, PART, Item, Steps, Store, is_abandoned
 
 _AT_ONCE = 64
-
-
-class Listing(NamedTuple):
-    items: dict[str, Item]
-    # By the name of the file or folder that it describes: a sidecar's own name, and its marker.
-    sidecars: dict[str, tuple[str, str]]
-    parts: list[str]
-    trouble: str = ""
+CONSENT = f"{names.OURS}-emptied"
+BARE = (
+    "has suddenly lost all its files, as when a disk is not mounted, so nothing is deleted. "
+    f"If that is intended, put a file named {CONSENT} in it"
+)
 
 
 class Verdict(NamedTuple):
@@ -35,18 +31,6 @@ class Verdict(NamedTuple):
     lost: bool
     gained: bool
     folders: list[tuple[str, Steps]]
-
-
-def seen(row: Row, item: Item, token: str | None = None) -> Row:
-    """The row of a file that is now like this. Without a token, its bytes count as new."""
-    return row._replace(
-        state=LIVE,
-        size=item.size,
-        modified=item.modified,
-        marker=item.marker,
-        trace=item.trace,
-        token=token or secrets.token_hex(8),
-    )
 
 
 class Scanner:
@@ -73,8 +57,10 @@ class Scanner:
                 # It may have moved behind the walk, or be in the middle of a save that first removes it.
                 time.sleep(min(self._store.settings.settle, 1))
                 suspects |= self._walk()[0]
-            if suspects:
+            if suspects or self._top_differs():
                 self._apply(suspects)
+            if self._index.fact("guessed") is None:
+                self._index.note("guessed", self._index.latest())
             self._started, self.finished = started, time.monotonic()
 
     def refresh(self, folder: str) -> None:
@@ -85,20 +71,37 @@ class Scanner:
                 self.scan()
 
     def check_top(self) -> Item:
-        """Raises unless the top is there, and is not the bare mount point that an absent disk leaves."""
-        url, index = self._store.settings.url, self._index
-        item, row = self._store.stat(()), index.row(index.top)
+        url, item = self._store.settings.url, self._store.stat(())
         if item is None or not item.folder:
             raise ConnectionError(f"there is no folder at {url}. Create or mount it, or mend the url")
-        if row and row.marker == MOUNTED and item.marker != MOUNTED and not self._store.list(()):
-            raise ConnectionError(f"nothing is mounted at {url} any more. Mount it again")
+        if top := self._index.row(self._index.top):
+            self.check_mounted(top)
         return item
+
+    def check_mounted(self, folder: Row) -> None:
+        """Before a write, which must not land in the bare folder that an absent disk leaves."""
+        if not self._store.settings.scheme and self._is_bare(folder):
+            raise ConnectionError(f"{'/'.join((self._store.settings.url, *self._index.path(folder)))} {BARE}")
+
+    def _is_bare(self, folder: Row, found: Collection[str] | None = None) -> bool:
+        """Whether the top or a mount point has turned into another folder, with none of its files."""
+        if folder.parent and folder.marker != MOUNTED:
+            return False
+        path = self._index.path(folder)
+        if self._store.settings.scheme:
+            if found:
+                return False
+        elif (item := self._store.stat(path)) and item.marker == folder.marker and (path or item.trace == folder.trace):
+            return False
+        known = {row.disk for row in self._index.children(folder.id) if row.state == LIVE}
+        return bool(known) and (known | {CONSENT}).isdisjoint(self._store.list(path) if found is None else found)
 
     def _open(self) -> None:
         index, item = self._index, self.check_top()
         if index.row(index.top) is None or index.sql("SELECT 1 FROM moves"):
             with index.alone():
                 if index.row(index.top) is None:
+                    self._list(())  # so that a refused login is not taken for a place without a ledger
                     rows = ledger.recall(self._store, index)
                     with index.transaction():
                         for row in (*rows, seen(Row(index.top, "", "top", "", True), item)):
@@ -107,7 +110,7 @@ class Scanner:
 
     # Listing
 
-    def _list(self, path: Steps) -> Listing | None:
+    def _list(self, path: Steps, folder: Row | None = None) -> Listing | None:
         """None if the folder is not there, which only its parent's listing may act on."""
         try:
             found = self._store.list(path)
@@ -117,15 +120,17 @@ class Scanner:
             if isinstance(error, ConnectionError | TimeoutError):
                 raise
             return None if isinstance(error, FileNotFoundError) else Listing({}, {}, [], reason(error))
-        if not (path or found):
-            self._doubt_emptiness()
-        listing, beside = Listing({}, {}, []), {}
+        if folder and self._is_bare(folder, found):
+            if not path:
+                raise ConnectionError(f"{self._store.settings.url} {BARE}")
+            return Listing({}, {}, [], f"it {BARE}")
+        listing, beside, temporary = Listing({}, {}, []), {}, self._store.settings.temporary
         for name, item in found.items():
             if names.is_sidecar(name) and not item.folder:
                 beside[name] = item.marker
             elif name.startswith(PART):
                 listing.parts.append(name)
-            elif name not in ("", ".", "..") and "/" not in name and not names.is_litter(name):
+            elif names.is_plain(name) and not names.is_litter(name, () if item.folder else temporary):
                 listing.items[name] = item
         if beside and self._store.settings.sidecars:
             loosely = {names.folded(name): name for name in sorted(listing.items)}
@@ -137,23 +142,14 @@ class Scanner:
                     listing.sidecars.setdefault(alike, (name, beside[name]))
         return listing
 
-    def _doubt_emptiness(self) -> None:
-        index, item = self._index, self.check_top()
-        top = index.row(index.top)
-        filled = index.sql(f"SELECT 1 FROM nodes WHERE parent = ? AND state > {GONE} AND state = {LIVE}", index.top)
-        if top and filled and not (item.trace and item.trace == top.trace):
-            raise ConnectionError(
-                f"{self._store.settings.url} is suddenly empty, as when a disk is not mounted, so nothing is deleted. "
-                "If it is meant to be empty, put a file named .bothways-empty in it"
-            )
-
     def _examine(self, folder: tuple[str, Steps]) -> Verdict:
         id, path = folder
-        listing, own = self._list(path), self._index.row(id)
+        own = self._index.row(id)
+        listing = self._list(path, own)
         if listing is None or own is None:
             return Verdict(False, listing is None, False, [])
-        if trouble := listing.trouble or self._unmounted(own, listing):
-            return Verdict(trouble != own.trouble, False, False, [])
+        if listing.trouble:
+            return Verdict(listing.trouble != own.trouble, False, False, [])
         query = f"SELECT disk, id, folder, state, marker, listed FROM nodes WHERE parent = ? AND state > {GONE}"
         differs, lost, matched, folders = bool(own.trouble), False, 0, []
         for disk, child, is_folder, state, marker, listed in self._index.sql(query, id):
@@ -178,12 +174,6 @@ class Scanner:
         gained = matched < len(listing.items)
         return Verdict(differs or gained, lost, gained, folders)
 
-    def _unmounted(self, folder: Row, listing: Listing) -> str:
-        if folder.marker == MOUNTED and folder.parent and not listing.items:
-            item = self._store.stat(self._index.path(folder))
-            return "" if item and item.marker == MOUNTED else "nothing is mounted there any more"
-        return ""
-
     def _walk(self) -> tuple[set[str], bool]:
         """The folders that differ, and whether any has lost something."""
         suspects, lost = set(), False
@@ -205,98 +195,25 @@ class Scanner:
             if index.sql("SELECT 1 FROM moves"):
                 finish_moves(self._store, index, self._written)
             known = {index.path(row): row for id in suspects if (row := index.row(id)) and row.state == LIVE}
-            changes, todo = _Changes(index), list(known)
+            changes, todo = Changes(index), list(known)
             while todo:
                 batch, todo = todo, []
-                for path, listing in zip(batch, self._pool.map(self._list, batch), strict=True):
+                for path, listing in zip(batch, self._pool.map(self._list, batch, map(known.get, batch)), strict=True):
                     if listing is not None:
-                        if path in known:
-                            listing = listing._replace(trouble=listing.trouble or self._unmounted(known[path], listing))
                         todo += changes.compare(path, known.get(path), listing)
             if edits_only and (changes.missing or changes.found):
                 return False
-            top = self.check_top()
+            top = self._top_differs()
             with index.transaction():
                 changes.store()
-                if (row := index.row(index.top)) and (row.marker, row.trace) != (top.marker, top.trace):
-                    index.put(seen(row, top), news=False)
+                if top:
+                    index.put(top, news=False)
         return True
 
-
-class _Changes:
-    """What some listings show, to be stored in one transaction."""
-
-    def __init__(self, index: Index) -> None:
-        self.index = index
-        self.missing: list[Row] = []
-        self.found: dict[Steps, Item] = {}
-        self._edited: dict[str, Row] = {}
-        self._unmade: list[Row] = []
-        self._listings: dict[Steps, Listing] = {}
-        self._ids: dict[Steps, str] = {}
-
-    def compare(self, path: Steps, folder: Row | None, listing: Listing) -> list[Steps]:
-        """Returns the new folders in it."""
-        self._listings[path], new = listing, dict(listing.items)
-        if folder:
-            self._ids[path] = folder.id
-        for row in self.index.children(folder.id) if folder and not listing.trouble else ():
-            item = new.get(row.disk)
-            if row.state == RESERVED and not (item and (item.folder, item.size) == (row.folder, row.size)):
-                self._unmade.append(row)
-            elif item is None or item.folder != row.folder:
-                if row.state == LIVE:
-                    self.missing += [row, *self.index.below(row.id)]
-            else:
-                del new[row.disk]
-                now = _with_sidecar(row, listing)
-                if row.state != LIVE or (row.marker != item.marker and not (row.folder and row.marker)):
-                    now = seen(now, item)
-                if now != row:
-                    self._edited[row.id] = now
-        self.found |= {(*path, name): item for name, item in new.items()}
-        return [(*path, name) for name, item in new.items() if item.folder]
-
-    def store(self) -> None:
-        index = self.index
-        for row in self._unmade:
-            index.sql("DELETE FROM nodes WHERE id = ?", row.id)
-        for row in self._edited.values():
-            index.put(row)
-        pairs = pair_up([row for row in self.missing if row.state == LIVE], self.found)
-        for row in self.missing:
-            index.put(row._replace(state=GONE, sidecar="", listed=""))
-            if row.sidecar:
-                index.stray(row.parent, row.sidecar)
-        # Those that were known go first, so that a new twin cannot take their names.
-        for path in sorted(self.found, key=lambda path: (len(path), path not in pairs, path)):
-            item, parent, disk = self.found[path], self._ids[path[:-1]], path[-1]
-            was = pairs.get(path) or self._returned(parent, disk, item)
-            kept = [was.name] if was and was.disk == disk else []
-            name = next(
-                name for each in (kept, names.node_names(disk)) for name in each if not index.named(parent, name)
-            )
-            row = was or Row(index.fresh_id(parent, disk), parent, name, disk, item.folder)
-            if was and was.sidecar and was.parent != parent:
-                index.stray(was.parent, was.sidecar)
-            row = seen(row._replace(parent=parent, name=name, disk=disk), item, None if was else item.marker)
-            index.put(_with_sidecar(row, self._listings[path[:-1]]))
-            if item.folder:
-                self._ids[path] = row.id
-        for path, listing in self._listings.items():
-            if (folder := index.row(self._ids[path])) and folder.trouble != listing.trouble:
-                index.put(folder._replace(trouble=listing.trouble))
-
-    def _returned(self, parent: str, disk: str, item: Item) -> Row | None:
-        """One that an earlier scan missed, or that was put back where it was."""
-        rows = self.index.where(f"state = {GONE} AND trace = ? AND parent = ?", item.trace, parent)
-        return next((row for row in rows if (row.disk, row.folder) == (disk, item.folder)), None)
-
-
-def _with_sidecar(row: Row, listing: Listing) -> Row:
-    """Without a sidecar the metadata stays as last read: a file that moves without it has lost nothing."""
-    name, marker = listing.sidecars.get(row.disk, ("", ""))
-    return row._replace(sidecar=name, listed=marker)
+    def _top_differs(self) -> Row | None:
+        """The top's row as it should be, if another folder has taken its place."""
+        item, row = self.check_top(), self._index.row(self._index.top)
+        return seen(row, item) if row and (row.marker, row.trace) != (item.marker, item.trace) else None
 
 
 def reason(error: OSError) -> str:

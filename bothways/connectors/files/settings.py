@@ -1,10 +1,10 @@
 """The settings of a `files` system."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import Field, SecretStr, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from bothways.connectors.base import SystemSettings
 
@@ -32,6 +32,10 @@ class FilesSettings(SystemSettings):
     sidecars: bool = Field(True, description="Keep each node's metadata in a file beside it.")
     rescan: float = Field(10, ge=0, description="Seconds from the end of one scan for changes to the next.")
     settle: float = Field(2, ge=0, le=600, description="Seconds that a file must stay unchanged before it is sent.")
+    temporary: tuple[Annotated[str, StringConstraints(min_length=1, to_lower=True)], ...] = Field(
+        (".tmp", ".part", ".partial", ".filepart", ".crdownload"),
+        description="Files whose names end like this are unfinished, and are not sent.",
+    )
     longest_path: int = Field(900, ge=100, description="Bytes, from `url` down. Names are shortened to keep to it.")
     connections: int = Field(8, ge=1, le=256, description="The most operations at once.")
 
