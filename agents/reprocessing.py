@@ -2,12 +2,10 @@
 
 from bothways.agents import scope
 from bothways.agents.context import Context
-from bothways.agents.looks import look_at, stamped
+from bothways.agents.looks import look_at
 from bothways.agents.outbox import Outbox
-from bothways.agents.spill import Spill
-from bothways.agents.survey import Match, subtree
+from bothways.agents.survey import Match
 from bothways.connectors.base import Page, Writable
-from bothways.nodes import Node
 from bothways.tables.records import Tracking
 
 
@@ -34,20 +32,3 @@ async def survey_below(ctx: Context, out: Outbox, match: Match) -> None:
             async for below, selected in scope.walk(ctx, side, node):
                 if selected:
                     await out.stream(*look_at(ctx, side, below))
-
-
-async def survey_placed(ctx: Context, out: Outbox, tops: tuple[Node, Node]) -> None:
-    """Under a path template the two trees have different shapes, so copies are matched by their stamps alone."""
-    copies: Spill[Node] = Spill()
-    async for node in subtree(ctx, 1, tops[1]):
-        if origin := stamped(ctx, 1, node):
-            copies[origin[1]] = node
-    async for node, selected in scope.walk(ctx, 0, tops[0]):
-        key, look = look_at(ctx, 0, node)
-        if copies.pop(node.id) is None and selected:
-            look.sight = None
-        await out.stream(key, look)
-    for node in copies.values():
-        key, look = look_at(ctx, 1, node)
-        look.sight = None
-        await out.stream(key, look)

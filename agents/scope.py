@@ -1,16 +1,18 @@
 """Where a node stands with its route's selection and path template, from fresh reads of the folders above it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
 from bothways.agents.context import VIRTUAL, Context, permissions_of
-from bothways.agents.survey import listings
+from bothways.agents.looks import stamped
+from bothways.agents.spill import Spill
+from bothways.agents.survey import Match, listings, subtree
 from bothways.errors import Rejected, Stale
 from bothways.lenses.lens import original
 from bothways.lenses.selection import MARKER, Standing
-from bothways.mapping import Record
+from bothways.mapping import ASPECTS, FOLDER, NAME, TYPE, Record
 from bothways.nodes import Entry, Node, Permissions
 
 _SELECTED = Standing(selected=True)
@@ -71,6 +73,16 @@ async def standings(ctx: Context, nodes: Sequence[Node | None]) -> list[Standing
     return list(await asyncio.gather(*map(one, (0, 1), nodes)))
 
 
+async def is_out_in(ctx: Context, side: int, folder: str, node: Node, marked: bool) -> bool:
+    """Whether a node of that name, in that folder of `side`, would be left out for where it is."""
+    selection = ctx.lenses.selection
+    if not (selection and judges(ctx, side)) or ctx.lenses.placing:
+        return False
+    above = await inside(ctx, side, folder)
+    record = {NAME: node.name, FOLDER: node.folder, TYPE: node.type, ASPECTS: (MARKER,) * marked}
+    return above is not None and not selection.below(above, record, by_place=True).selected
+
+
 async def walk(ctx: Context, side: int, top: Node) -> AsyncGenerator[tuple[Node, bool], None]:
     """Everything below a folder, and whether it is selected. One that cannot be judged counts as selected."""
     selection = ctx.lenses.selection if judges(ctx, side) else None
@@ -105,6 +117,20 @@ async def placed(ctx: Context, node: Node) -> Node:
     place = node.seen.place
     parent = VIRTUAL + "/".join(place) if place else ctx.roots[0]
     return replace(node, parent=parent, permissions=flattened(permissions_of([node, *chain])))
+
+
+async def match_placed(ctx: Context, first: Node, second: Node | None) -> AsyncIterator[Match]:
+    """Under a path template the two trees have different shapes, so documents are matched by their stamps alone."""
+    copies: Spill[Node] = Spill()
+    if second:
+        async for node in subtree(ctx, 1, second):
+            if origin := stamped(ctx, 1, node):
+                copies[origin[1]] = node
+    async for node, selected in walk(ctx, 0, first):
+        if (copy := copies.pop(node.id)) or selected:
+            yield Match((node, copy), ctx.roots, by_stamp=copy is not None)
+    for node in copies.values():
+        yield Match((None, node), ctx.roots)
 
 
 def flattened(chain: Sequence[Permissions]) -> Permissions:

@@ -1,6 +1,6 @@
 """The agent that compares a route's two trees: in place of a feed, after a gap in one, and now and then anyway."""
 
-from bothways.agents import reprocessing
+from bothways.agents import reprocessing, scope
 from bothways.agents.context import Context
 from bothways.agents.events import Compare, Poll
 from bothways.agents.looks import look_at
@@ -38,10 +38,8 @@ async def _compare(ctx: Context, out: Outbox, force: bool) -> None:
     if ctx.outlet:
         return await announcing.survey(ctx, out, force)
     tops = await ctx.root(0), await ctx.root(1)
-    if ctx.lenses.placing and not force:
-        return await reprocessing.survey_placed(ctx, out, tops)
     if not force:
-        async for match in match_trees(ctx, *tops):
+        async for match in (scope.match_placed if ctx.lenses.placing else match_trees)(ctx, *tops):
             for key, look in looks_at(ctx, match):
                 await out.stream(key, look)
             await reprocessing.survey_below(ctx, out, match)

@@ -3,29 +3,26 @@
 from dataclasses import replace
 
 from bothways.agents import scope
-from bothways.agents.context import VIRTUAL
-from bothways.agents.events import Summon
+from bothways.agents.events import Look, Summon
 from bothways.agents.link import deleting
 from bothways.agents.link.ballots import vote
 from bothways.agents.link.converging import view
 from bothways.agents.link.visit import Visit
 from bothways.agents.looks import look_at, stamped
+from bothways.agents.survey import subtree
 from bothways.errors import Stale
 from bothways.fingerprints import PARENT, is_permission
 from bothways.lenses.selection import MARKER
-from bothways.mapping import ASPECTS, FOLDER, NAME, TYPE
 
 
 async def hold_back(v: Visit, side: int) -> bool:
     """Whether the node would not be selected in the counterpart of its folder."""
-    node, selection = v.node(side), v.ctx.lenses.selection
-    folder = v.counterpart(side, node.parent)
-    if not (selection and folder and scope.judges(v.ctx, 1 - side)) or folder.startswith(VIRTUAL):
-        return False
-    above = await scope.inside(v.ctx, 1 - side, folder)
-    marked = MARKER in node.aspects if v.ctx.lenses.both_ways else v.link.marked
-    record = {NAME: node.name, FOLDER: node.folder, TYPE: node.type, ASPECTS: (MARKER,) * marked}
-    return above is not None and not selection.below(above, record, by_place=True).selected
+    node = v.node(side)
+    folder, marked = (
+        v.counterpart(side, node.parent),
+        MARKER in node.aspects if v.ctx.lenses.both_ways else v.link.marked,
+    )
+    return folder is not None and await scope.is_out_in(v.ctx, 1 - side, folder, node, marked)
 
 
 def answer_folders(v: Visit) -> None:
@@ -71,7 +68,7 @@ async def one_sided(v: Visit, unselected: bool) -> bool:
             return True
     deleting.withdraw(v, side)
     if not ctx.writable(lost):
-        await _release(v)
+        await _release(v, whole=apart and not link.dormant)
     elif link.needed or not apart:
         # It was deleted while it did not sync, so that delete is not carried now. It gets a new copy instead.
         needed = link.needed
@@ -96,8 +93,13 @@ async def _mind_folder(v: Visit, side: int) -> None:
         v.alone = bool(chain and not stamped(ctx, side, chain[0]))
 
 
-async def _release(v: Visit) -> None:
+async def _release(v: Visit, whole: bool) -> None:
     """Its source is gone, and the copy stays. From now on it is the target's own."""
+    if whole and v.link.folder:
+        # What selected it went just before it did, and those inside have no folder left to show them that.
+        async for below in subtree(v.ctx, 1, v.node(1)):
+            await v.out.stream(v.key(1, below.id), Look(1, below.id, below.handle, keep=True))
+        await v.out.flush()
     route = v.ctx.stamp_key(1)
     if route in v.node(1).stamps:
         writer, node = await v.guard(1), v.node(1)

@@ -57,7 +57,9 @@ def conclude(v: Visit, flag: Flag | None) -> Outcome:
         return v.out.store(link, link.flag)
     link.tries = link.failures = 0
     link.flag = None if v.recall is None else Flag(Status.IDLE, due=v.ctx.clock() + v.recall)
-    worth_keeping = link.linked or link.life or link.waiters.keys or link.waiters.pages or link.outlook
+    worth_keeping = link.linked or link.life or link.waiters.keys or link.waiters.pages
+    # So is that of a node which gets no copy, if forgetting it would have its children or permissions looked at again.
+    worth_keeping = worth_keeping or (any(v.nodes) and (link.outlook or link.sides[link.origin].watch))
     return v.out.store(link if worth_keeping else None, link.flag)
 
 

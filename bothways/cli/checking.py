@@ -13,6 +13,7 @@ from bothways.cli.options import Options
 from bothways.connectors.base import Connector, Finding
 from bothways.connectors.sink import Sink
 from bothways.errors import BothwaysError
+from bothways.operations.previewing import model_findings
 from bothways.routes import Route
 from bothways.settings import Config, load
 
@@ -79,4 +80,4 @@ async def _check_route(route: Route) -> list[Finding]:
             findings += await end.system.outlet(route).check()
         else:
             findings.append(Finding(ok, str(end), detail))
-    return findings
+    return findings + await model_findings(route)

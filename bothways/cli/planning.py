@@ -43,7 +43,7 @@ async def plan(options: Options, everything: bool) -> int:
                 elif everything or step.action in WARNINGS or shown[step.action] < SHOWN:
                     shown[step.action] += 1
                     line = f"{step.action:<8}  {step.route}  {step.system or 'both'}:{step.path}  {step.detail}"
-                    say(line.rstrip(), "yellow" if step.action in (*WARNINGS, Action.TRASH) else "")
+                    say(line.rstrip(), "yellow" if step.action in (*WARNINGS, Action.TRASH, Action.REJECT) else "")
             if options.json:
                 listing.finish({"totals": list(totals.values()), "nodes": surveyed.nodes})
             else:
@@ -61,7 +61,7 @@ async def _steps(deployment: Deployment, routes: Sequence[Route], surveyed: Surv
 def _summarise(totals: list[Total], shown: int) -> None:
     if hidden := sum(total.count for total in totals) - shown:
         say(f"... and {count(hidden, 'more step')}, which --all lists.")
-    if work := [total for total in totals if total.action is not Action.EXPOSE]:
+    if work := [total for total in totals if total.action not in (Action.EXPOSE, Action.SAMPLE)]:
         say()
         rows = (
             [t.route, t.action, t.system or "both", t.count, wording.size(t.bytes) if t.bytes else ""] for t in work

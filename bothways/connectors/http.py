@@ -13,6 +13,7 @@ from httpx_aiohttp import AiohttpTransport
 from bothways.connectors.base import Body
 from bothways.connectors.fence import check_fences
 from bothways.connectors.gather import Gatherer, shared
+from bothways.connectors.pace import Pace
 from bothways.errors import BothwaysError, Flaky, Unavailable
 
 PATIENCE = 60.0  # seconds without a byte moving
@@ -57,6 +58,7 @@ class Http:
         probe: Callable[[], Awaitable[object]],
     ) -> None:
         self._name, self._transport, self._clock = name, transport, clock
+        self.pace = Pace()
         self._slots = asyncio.Semaphore(connections)
         # Downloads queue here first, so that a small request never waits behind a thousand of them.
         self._downloads = asyncio.Semaphore(connections)
@@ -116,13 +118,15 @@ class Http:
             headers, body = headers | {"Content-Length": str(len(body))}, _slices(body)
         unlimited = contextlib.nullcontext()
         async with self._uploads if streamed else unlimited, unlimited if urgent else self._slots:
+            if not urgent:
+                await self.pace.request(len(body) if isinstance(body, bytes) else 0)
             check()
             if method != "GET" and not urgent:
                 check_fences()
-            upload = None if body is None or isinstance(body, bytes) else _Upload(body, patience)
+            upload = None if body is None or isinstance(body, bytes) else _Upload(self.pace.flow(body), patience)
             request = httpx.Request(method, url, content=upload or body, headers=headers, **options)
             async with contextlib.aclosing(await self._send(request, patience, upload)) as response:
-                content = b"".join([chunk async for chunk in self.chunks(response)])
+                content = b"".join([chunk async for chunk in (self._chunks if urgent else self.chunks)(response)])
         # The headers are set afterwards, or the content would be decoded a second time.
         whole = httpx.Response(response.status_code, content=content, request=request)
         whole.headers = response.headers
@@ -132,11 +136,15 @@ class Http:
     async def download(self, url: str, headers: dict[str, str]) -> AsyncIterator[httpx.Response]:
         """An answer whose body is still to be read, with `chunks`."""
         async with self._downloads, self._slots:
+            await self.pace.request()
             request = httpx.Request("GET", url, headers=headers)
             async with contextlib.aclosing(await self._send(request, PATIENCE, None)) as response:
                 yield response
 
-    async def chunks(self, response: httpx.Response) -> Body:
+    def chunks(self, response: httpx.Response) -> Body:
+        return self.pace.flow(self._chunks(response))
+
+    async def _chunks(self, response: httpx.Response) -> Body:
         stream = response.aiter_bytes()
         while True:
             with _translated(response.request):

@@ -43,6 +43,12 @@ class Range(Section):
     least: Bound | None = Field(None, alias="from", description="The lowest number, or first date.")
     before: Bound | None = Field(None, description="The first number or date that is too high.")
 
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        if len({type(bound_of(text)) for text in (self.least, self.before) if text is not None}) != 1:
+            raise ValueError("needs 'from:' or 'before:'. With both, they must both be numbers or both dates")
+        return self
+
 
 class Filter(Section):
     """A key matches if any of its values does. Names and values may hold *."""

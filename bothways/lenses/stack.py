@@ -105,10 +105,10 @@ class Lenses:
             here.append(Unmarked())
         if rules.missing == "leave-out":
             here += [LeaveOut(self.models[1])] if self.models[1] else []
-            there += [LeaveOut(self._in_mapped_names(first))] if first and self.both_ways else []
+            there += [LeaveOut(self.in_mapped_names(first))] if first and self.both_ways else []
         self._panes = Panes(tuple(here), glancing[0]), Panes(tuple(there), glancing[1])
 
-    def _in_mapped_names(self, model: Model) -> Model:
+    def in_mapped_names(self, model: Model) -> Model:
         """The first system's model, with the names under which its own reach the second."""
         made, types = set[str](), set[str]()
         for step in self.mapping.steps:

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from bothways.connectors.base import Connector
-
 
 class Wrapper:
     """To `isinstance` it is the connector inside, so it has just that one's capabilities, even any added later."""
 
-    def __init__(self, inner: Connector) -> None:
+    def __init__(self, inner: object) -> None:
         self.inner: Any = inner
 
     @property  # type: ignore[misc]

@@ -317,4 +317,5 @@ class _Planner:
         return False
 
     async def wanted(self, v: Visit, side: int) -> bool:
-        return bool(v.link.sides[side].absent or v.link.needed or v.link.dormant) or await deleting.edited(v, side, Contents(v))
+        kept = v.link.sides[side].absent or v.link.needed or v.link.dormant
+        return bool(kept) or await deleting.edited(v, side, Contents(v))

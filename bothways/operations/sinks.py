@@ -6,16 +6,19 @@ from functools import partial
 
 from bothways.agents.context import Context
 from bothways.agents.events import Look
+from bothways.agents.link.contents import CONTENT, digest
 from bothways.agents.sink.announcing import look_at, look_at_root, outlet_of, shares_readers
 from bothways.agents.sink.delivering import is_old_news
 from bothways.agents.sink.reading import item_of, readers_in, shaped
+from bothways.agents.spill import Spill
 from bothways.agents.survey import subtree
 from bothways.connectors.sink import Held, Item
 from bothways.errors import Flaky, Rejected, Stale
 from bothways.nodes import Node, Readers, Value
-from bothways.operations.comparing import whole
+from bothways.operations.comparing import Facet, whole
 from bothways.operations.deployment import Deployment, find_roots
-from bothways.operations.planning import Action, Step, Surveyed
+from bothways.operations.planning import SAMPLES, Action, Step, Surveyed
+from bothways.operations.previewing import sample
 from bothways.operations.replaying import Event, Replayed, Scope, feed_changes, from_topic
 from bothways.operations.streams import batched, concurrently
 from bothways.operations.verifying import PRESENCE, UNREADABLE, Checked, Difference
@@ -28,7 +31,8 @@ from bothways.tables.deliveries import Delivery
 async def _read(ctx: Context, listed: Node) -> tuple[Node, Item | str]:
     """The item, or why there is none."""
     try:
-        return listed, shaped(ctx, await item_of(ctx, await whole(ctx, 0, listed)))
+        item = shaped(ctx, await item_of(ctx, await whole(ctx, 0, listed)))
+        return listed, outlet_of(ctx).fault(item) or item
     except (Stale, Flaky, Rejected) as error:
         return listed, str(error)
 
@@ -43,14 +47,15 @@ def _difference(ctx: Context, key: str, id: str, path: str, facet: str, values: 
 
 
 async def verify_sink(route: Route, checked: Checked, content: bool) -> AsyncIterator[Difference]:
-    """Memory grows with the sink's listing: some 200 bytes a node."""
     ctx, _ = await find_roots(route)
     if (holdings := outlet_of(ctx).holdings()) is None:
         checked.skipped.append(f"{route.name}: {route.ends[1].system.name} cannot list what it holds")
         return
-    held = {each.id: each async for each in holdings}
+    held: Spill[Held] = Spill()
+    async for each in holdings:
+        held[each.id] = each
     lists: dict[str, str] = {}
-    async for difference in _node_differences(ctx, held, lists, checked):
+    async for difference in _node_differences(ctx, held, lists, checked, content):
         checked.different += 1
         yield difference
 
@@ -64,9 +69,8 @@ async def verify_sink(route: Route, checked: Checked, content: bool) -> AsyncIte
     async for acl, wanted, found in concurrently(both, names()):
         if wanted != found:
             checked.different += 1
-            yield _difference(
-                ctx, keys.readers(ctx.name, acl), acl, lists[acl], "readers", (_said(wanted), _said(found))
-            )
+            key, said = keys.readers(ctx.name, acl), (_said(wanted), _said(found))
+            yield replace(_difference(ctx, key, acl, lists[acl], "readers", said), of_node=False)
 
 
 def _said(readers: Readers | None) -> str:
@@ -76,35 +80,63 @@ def _said(readers: Readers | None) -> str:
 
 
 async def _node_differences(
-    ctx: Context, held: dict[str, Held], lists: dict[str, str], checked: Checked
+    ctx: Context, held: Spill[Held], lists: dict[str, str], checked: Checked, content: bool
 ) -> AsyncIterator[Difference]:
     """Empties `held`, and notes in `lists` a path for each list of readers in use."""
-    async for node, item in _items(ctx):
-        checked.nodes += 1
-        copy, path = held.pop(node.id, None), ctx.path(0, node)
-        differs = partial(_difference, ctx, keys.node(ctx.name, 0, node.id), node.id, path)
-        if isinstance(item, str):
-            yield differs(UNREADABLE, (item, None))
-        elif item.shape is None:
-            if copy:
-                yield differs(PRESENCE, ("not wanted there", "present"))
-        elif copy is None:
-            yield differs(PRESENCE, ("a folder" if node.folder else "a document", "missing"))
-        elif copy.digest not in (None, item.digest):
-            yield differs("state", ("current", "stale"))
+
+    async def check(read: tuple[Node, Item | str]) -> Difference | None:
+        node, item = read
+        copy, path = held.pop(node.id), ctx.path(0, node)
         if not isinstance(item, str) and item.node.acl and shares_readers(ctx, item.node):
             lists.setdefault(item.node.acl, path)
-    for id, copy in held.items():
-        yield _difference(ctx, keys.node(ctx.name, 0, id), id, copy.path or id, PRESENCE, ("missing", "present"))
+        try:
+            facet = (UNREADABLE, (item, None)) if isinstance(item, str) else await _facet(ctx, item, copy, content)
+        except (Stale, Flaky, Rejected) as error:
+            facet = UNREADABLE, (str(error), None)
+        if checked.witness:
+            await checked.witness(
+                ctx, (node if isinstance(item, str) else item.node, None), [facet] if facet else [], copy
+            )
+        if copy and not facet and content and outlet_of(ctx).content(copy):
+            checked.bytes += node.content.size
+        return _difference(ctx, keys.node(ctx.name, 0, node.id), node.id, path, *facet) if facet else None
+
+    async for difference in concurrently(check, _items(ctx)):
+        checked.nodes += 1
+        if difference:
+            yield difference
+    for copy in held.values():
+        facet: Facet = PRESENCE, ("missing", "present")
+        if checked.witness:
+            await checked.witness(ctx, (None, None), [facet], copy)
+        yield _difference(ctx, keys.node(ctx.name, 0, copy.id), copy.id, copy.path or copy.id, *facet)
+
+
+async def _facet(ctx: Context, item: Item, copy: Held | None, content: bool) -> Facet | None:
+    if item.shape is None:
+        return (PRESENCE, ("not wanted there", "present")) if copy else None
+    if copy is None:
+        return PRESENCE, ("a folder" if item.node.folder else "a document", "missing")
+    if copy.digest not in (None, item.digest):
+        return "state", ("current", "stale")
+    if content and not item.node.folder and (body := outlet_of(ctx).content(copy)):
+        here, there = await digest(item.read()), await digest(body)
+        if here != there:
+            return CONTENT, (f"SHA-256 {here.hex()[:16]}", f"SHA-256 {there.hex()[:16]}")
+    return None
 
 
 async def plan_sink(deployment: Deployment, route: Route, surveyed: Surveyed) -> AsyncIterator[Step]:
     ctx, _ = await deployment.survey(route)
     sink, seen = route.ends[1].system.name, set()
+    samples = SAMPLES if route.rules.mapping else 0
     async for node, item in _items(ctx):
         surveyed.nodes += 1
         seen.add(key := keys.node(ctx.name, 0, node.id))
         record, path = await deployment.record(key, Delivery) or Delivery(), f"/{ctx.path(0, node)}"
+        if samples and not (node.folder or isinstance(item, str) or item.shape is None):
+            samples -= 1
+            yield Step(ctx.name, Action.SAMPLE, sink, path, sample(item.node))
         if isinstance(item, str):
             yield Step(ctx.name, Action.UNKNOWN, None, path, item)
         elif item.shape is None:

@@ -3,20 +3,31 @@
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Protocol
 
 from bothways.agents.context import Context
 from bothways.agents.events import Look
 from bothways.agents.looks import stamped
-from bothways.agents.survey import Match, looks_at, match_trees, subtree
+from bothways.agents.survey import Match, looks_at, subtree
+from bothways.connectors.sink import Held
 from bothways.errors import Flaky, Rejected, Stale
 from bothways.nodes import Node, Value
 from bothways.operations.comparing import Facet, differing, whole
 from bothways.operations.deployment import find_roots
+from bothways.operations.scoping import Scoped
 from bothways.operations.streams import concurrently
 from bothways.routes import Route
 
 PRESENCE, UNREADABLE = "presence", "unreadable"
 ATTEMPTS = 3
+
+
+Nodes = tuple[Node | None, Node | None]
+
+
+class Witness(Protocol):
+    async def __call__(self, ctx: Context, nodes: Nodes, facets: list[Facet], held: Held | None = None) -> None:
+        """Is told of each node that is looked at, equal or not. A sink's copy is `held`, and no node."""
 
 
 @dataclass
@@ -30,6 +41,8 @@ class Difference:
     facets: dict[str, tuple[Value, Value]]
     # The events that have it mended, each with its key.
     repairs: list[tuple[str, Look]] = field(default_factory=list, repr=False)
+    # False for what a `Witness` is not told of, such as a list of readers.
+    of_node: bool = field(default=True, repr=False)
 
 
 @dataclass
@@ -40,6 +53,7 @@ class Checked:
     different: int = 0
     # The routes that cannot be compared, each with the reason.
     skipped: list[str] = field(default_factory=list)
+    witness: Witness | None = field(default=None, repr=False)
 
 
 async def verify_trees(route: Route, checked: Checked, content: bool) -> AsyncIterator[Difference]:
@@ -47,24 +61,30 @@ async def verify_trees(route: Route, checked: Checked, content: bool) -> AsyncIt
     if first is None or second is None:
         checked.different += 1
         facets = dict([await _presence(ctx, (first, second))])
-        yield Difference(route.name, "/", _ids(first, second), facets)
+        if checked.witness:
+            await checked.witness(ctx, (first, second), list(facets.items()))
+        yield Difference(route.name, "/", _ids(first, second), facets, of_node=False)
         return
-    async for difference in concurrently(partial(_check, ctx, checked, content), match_trees(ctx, first, second)):
+    scoped = Scoped(ctx)
+    async for difference in concurrently(partial(_check, scoped, checked, content), scoped.matches(first, second)):
         checked.nodes += 1
         if difference:
             checked.different += 1
             yield difference
 
 
-async def _check(ctx: Context, checked: Checked, content: bool, match: Match) -> Difference | None:
+async def _check(scoped: Scoped, checked: Checked, content: bool, match: Match) -> Difference | None:
+    ctx = scoped.ctx
     side, node = next((side, node) for side, node in enumerate(match.nodes) if node)
     facets: list[Facet] = []
     for attempt in range(ATTEMPTS):
         try:
-            facets = await _compare(ctx, await _read_again(ctx, match) if attempt else match, content)
+            facets = await _compare(scoped, await _read_again(ctx, match) if attempt else match, content)
             break
         except (Stale, Flaky, Rejected) as error:
             facets = [(UNREADABLE, (str(error), None))]
+    if checked.witness:
+        await checked.witness(ctx, match.nodes, facets)
     if not facets:
         checked.bytes += node.content.size if content else 0
         return None
@@ -81,8 +101,10 @@ async def _read_again(ctx: Context, match: Match) -> Match:
     return match._replace(nodes=(first, second))
 
 
-async def _compare(ctx: Context, match: Match, content: bool) -> list[Facet]:
-    first, second = match.nodes
+async def _compare(scoped: Scoped, match: Match, content: bool) -> list[Facet]:
+    ctx, (first, second) = scoped.ctx, match.nodes
+    if scoped.applies and (facets := await scoped.compare(match, content)) is not None:
+        return facets
     if first and second:
         return await differing(ctx, [await whole(ctx, 0, first), await whole(ctx, 1, second)], content)
     # What users add to the target of a one-way route is theirs.

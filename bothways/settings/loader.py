@@ -8,11 +8,13 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, cast
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ByteSize, ConfigDict, Field
 
 from bothways.agents.hosts.settings import KafkaSettings
 from bothways.connectors.base import Connector, SystemSettings
+from bothways.connectors.pace import Pace
 from bothways.errors import ConfigError
+from bothways.lenses.throttle import throttled
 from bothways.routes import Route
 from bothways.settings.document import read_document
 from bothways.settings.mistakes import Mistakes, suggest
@@ -32,6 +34,15 @@ class TopLevel(BaseModel):
     kafka: KafkaSettings | None = Field(None, description="The cluster for `bothways worker`.")
     systems: dict[str, Any] = Field(description="The repositories, each under a name of your choice.")
     routes: dict[str, Any] = Field(description="What to keep in step, each under a name of your choice.")
+
+
+class Limits(BaseModel):
+    """The keys that a system of any type may have."""
+
+    requests_per_second: float | None = Field(None, ge=0.1, description="Most requests a second, per worker.")
+    bytes_per_second: ByteSize | None = Field(
+        None, ge=1000, description="Most bytes a second, per worker, such as 5MB."
+    )
 
 
 @dataclass(frozen=True)
@@ -130,12 +141,15 @@ def _read_system(name: str, section: dict[str, Any], mistakes: Mistakes) -> tupl
     except ImportError as error:
         mistakes.add((*place, "type"), f"the '{kind}' connector lacks a package ({error}). Install its extra.")
         return None
-    settings = validate(connector.Settings, fields, place, mistakes)
-    if settings is None:
+    limits = validate(Limits, {key: fields.pop(key) for key in Limits.model_fields if key in fields}, place, mistakes)
+    settings = validate(connector.Settings, fields, place, mistakes, Limits.model_fields)
+    if settings is None or limits is None:
         return None
     try:
         system = cast(Callable[[str, SystemSettings], Connector], connector)(name, settings)
     except ConfigError as error:
         mistakes.add(place, str(error))
         return None
+    if limits.requests_per_second or limits.bytes_per_second:
+        system = throttled(system, Pace(limits.requests_per_second, limits.bytes_per_second))
     return system, str(getattr(settings, "url", name)).rstrip("/")

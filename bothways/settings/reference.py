@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from bothways.routes import RouteRules
-from bothways.settings.loader import CONNECTORS, TopLevel
+from bothways.settings.loader import CONNECTORS, Limits, TopLevel
 from bothways.settings.validation import fields_of, section_model
 
 TABLE = re.compile(r"(<!-- keys: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -18,7 +18,7 @@ TABLE = re.compile(r"(<!-- keys: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 def models() -> dict[str, type[BaseModel]]:
     connectors = {point.name: point.load().Settings for point in entry_points(group=CONNECTORS)}
-    return {"top": TopLevel, "route": RouteRules, **connectors}
+    return {"top": TopLevel, "route": RouteRules, "limits": Limits, **connectors}
 
 
 def refresh(page: str) -> str:

@@ -39,6 +39,7 @@ from bothways.connectors.base import (
     Versioned,
 )
 from bothways.fingerprints import ASPECT
+from bothways.connectors.pace import Pace
 from bothways.nodes import Lock, Node, Permissions, Readers, Version
 
 
@@ -83,6 +84,10 @@ class Alfresco(Versioned, Lockable, Arbiter, Secured, Directory):
     @property
     def resting(self) -> bool:
         return self._session.http.resting
+
+    def keep_pace(self, pace: Pace) -> bool:
+        self._session.http.pace = pace
+        return True
 
     async def close(self) -> None:
         for part in (self._recovery.find, self._creator, self._authorities, self._reader, self._feed, self._tracking):
