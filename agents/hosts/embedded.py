@@ -42,6 +42,7 @@ class _Route:
     async def feed(self) -> None:
         while True:
             self.runner.changed.clear()
+            self._host.ledger.flush()
             if self._admit():
                 await asyncio.sleep(0)
             else:
@@ -89,7 +90,10 @@ class _Route:
             raise
 
     async def finish(self, job: Job[bytes], outcome: Outcome) -> None:
-        self._commit(job, outcome, done=not job.timer)
+        if outcome.row is None and not outcome.emit and not job.timer:
+            self._host.ledger.drop(self._inbox, job.place)
+        else:
+            self._commit(job, outcome, done=not job.timer)
         self._host.handled[self.runner.route] += 1
         if self.asked and not job.timer and (asker := self.asked.pop(job.place, None)):
             asker.set_result(None)

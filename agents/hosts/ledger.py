@@ -61,6 +61,7 @@ class Ledger:
         self._urgent = urgent
         self._clock = clock
         self._inboxes: dict[str, Inbox] = {}
+        self._dropped: list[tuple[Inbox, bytes]] = []
         self._syncing: asyncio.Task[None] | None = None
         try:
             local.check_layout(self.db, folder)
@@ -97,8 +98,8 @@ class Ledger:
             inbox.next_number += 1
             inbox.queued += 1
             touched.add(inbox)
-        if done:
-            inbox, entry = done
+        finished, self._dropped = [*self._dropped, *filter(None, [done])], []
+        for inbox, entry in finished:
             batch.delete(entry)
             inbox.queued -= 1
             touched.add(inbox)
@@ -106,6 +107,14 @@ class Ledger:
             batch.put(inbox.tally_key, local.TALLY_FORMAT.pack(inbox.queued, inbox.next_number))
         self.db.write(batch)
         return entries
+
+    def drop(self, inbox: Inbox, entry: bytes) -> None:
+        """Finish an event that had no effect, as most have. It leaves the inbox with the next commit, or `flush`."""
+        self._dropped.append((inbox, entry))
+
+    def flush(self) -> None:
+        if self._dropped:
+            self.commit()
 
     def clear(self) -> None:
         for table in (local.RECORD, local.FLAG, local.QUEUE, local.TALLY, TIMER):
@@ -119,7 +128,10 @@ class Ledger:
     async def close(self) -> None:
         if self._syncing:
             await asyncio.wait([self._syncing])
-        self.db.close()
+        try:
+            self.flush()
+        finally:
+            self.db.close()
 
     async def _sync_soon(self) -> None:
         await asyncio.sleep(SYNC_WINDOW_SECONDS)

@@ -35,10 +35,6 @@ class Job(Generic[Place]):
     place: Place  # the host's note of where the event is queued
     timer: tuple[Timers, bytes] | None = None  # set for a wake, which is queued nowhere
 
-    @property
-    def size(self) -> int:
-        return len(self.key) + len(self.event) + JOB_BYTES
-
 
 class Store(Protocol[Place]):
     def record(self, job: Job[Place]) -> bytes | None: ...
@@ -83,7 +79,7 @@ class Runner(Generic[Place]):
         self._store = store
         self._clock = clock
         self._queues: dict[bytes, deque[Job[Place]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[bytes, asyncio.Task[None]] = {}
         self._waking: set[bytes] = set()
         self._held_bytes = 0
         self._stopping = False
@@ -100,9 +96,7 @@ class Runner(Generic[Place]):
             queue.append(job)
             return
         queue = self._queues[job.key] = deque((job,))
-        task = asyncio.create_task(self._serve(job.key, queue))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[job.key] = asyncio.create_task(self._serve(job.key, queue))
 
     def wakes(self, timers: Timers, place: Place, most: int = MAX_WAKES) -> list[Job[Place]]:
         """A job for each key that has come due and has no wake outstanding. The host admits them when it sees fit."""
@@ -123,18 +117,18 @@ class Runner(Generic[Place]):
         """Start nothing more, let running handlers finish for `grace` seconds, and cancel the rest."""
         self._stopping = True
         if self._tasks and grace:
-            await asyncio.wait(self._tasks, timeout=grace)
+            await asyncio.wait(self._tasks.values(), timeout=grace)
         self.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     def cancel(self) -> None:
         self._stopping = True
-        for task in self._tasks:
+        for task in self._tasks.values():
             if not task.cancelling():  # a second cancel would cut short a handler's clean-up
                 task.cancel()
 
     def _account(self, job: Job[Place], sign: int) -> None:
-        self._held_bytes += sign * job.size
+        self._held_bytes += sign * (len(job.key) + len(job.event) + JOB_BYTES)
         if not (job.timer and self._handler.urgent(job.key)):
             self.unfinished += sign
 
@@ -158,7 +152,7 @@ class Runner(Generic[Place]):
         except Exception as error:
             self._store.fail(error)
         finally:
-            del self._queues[key]
+            del self._queues[key], self._tasks[key]
 
     async def _wake(self, job: Job[Place], timers: Timers, entry: bytes) -> None:
         self._waking.discard(job.key)

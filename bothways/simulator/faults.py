@@ -41,6 +41,7 @@ class Faults:
 class Stats:
     requests: int = 0
     writes: int = 0
+    lease_writes: int = 0  # not among `writes`
     downloads: int = 0
     bytes_in: int = 0
     bytes_out: int = 0

@@ -96,7 +96,10 @@ class Simulator:
         route, arguments = find_route(request)
         faults, stats = self.faults, self._stats
         stats.requests += 1
-        stats.writes += route.writes
+        if route.writes and self._is_lease(arguments):
+            stats.lease_writes += 1
+        else:
+            stats.writes += route.writes
         stats.downloads += route.downloads
         stats.bytes_in += request.body.size
         stats.by_call[route.name] = stats.by_call.get(route.name, 0) + 1
@@ -120,6 +123,11 @@ class Simulator:
         stats.bytes_out += response.sent.size
         response.headers["Date"] = _http_date(self._repo.now() // 1000)
         return response
+
+    def _is_lease(self, arguments: list[str]) -> bool:
+        """A running route renews its lease though nothing changes, so those writes are counted apart."""
+        leases = self.view.at("bothways.leases")
+        return leases is not None and any(node.id in arguments for node in leases.walk())
 
     def _strikes(self, count: str, rate: float) -> bool:
         if left := getattr(self.faults, count):

@@ -106,17 +106,16 @@ async def test_no_row_is_rolled_back_by_a_worker_that_was_frozen_or_cut_off(tmp_
         assert [await frozen.status(), await cut_off.status(), steady.poll()] == [FAILED, FAILED, None]
         link.up.set()  # what it sent while cut off arrives now, long after its successor's writes
 
-        supervising = asyncio.create_task(supervise(site.processes, lambda: site.start("one")))
         await load.moves()
         load.stopped = True
         await loading
         await site.drained()
-        supervising.cancel()
+        assert steady.poll() is None
         assert await site.records() == {f"a/k{n}": list(range(load.rounds)) for n in range(KEYS)}
 
 
 async def supervise(processes, start):
-    """A worker that meets a late write, or a long outage of Kafka, exits and is started again."""
+    """A worker that is too long without Kafka, as in a slow failover, exits and is started again."""
     while True:
         if all(process.poll() is not None for process in processes):
             start()
@@ -124,15 +123,15 @@ async def supervise(processes, start):
 
 
 class Tap:
-    """One worker's own way to a simulator. It notes the writes, apart from those that renew the lease."""
+    """One worker's own way to a simulator. It notes the writes, apart from renewing the lease and clearing up."""
 
     def __init__(self, simulator, writes):
         self.simulator, self.faults, self.writes = simulator, simulator.faults, writes
 
     def handle(self, request):
-        named = re.search(r"/nodes/([^/]+)/(un)?lock", request.target)
-        lease = named and (node := self.simulator.view.node(named[1])) and node.name.isdecimal()
-        if request.method != "GET" and not lease and not re.search("/solr/|/tickets", request.target):
+        node = (named := re.search(r"/nodes/([^/?]+)", request.target)) and self.simulator.view.node(named[1])
+        its_own = node and (node.name.isdecimal() or node.name.endswith(".acp"))
+        if request.method != "GET" and not its_own and not re.search("/solr/|/tickets", request.target):
             self.writes.append(f"{request.method} {request.target}")
         return self.simulator.handle(request)
 

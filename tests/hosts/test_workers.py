@@ -1,7 +1,5 @@
 """What only the Kafka host has to get right: handover, recovery, fencing and its topics."""
 
-import shutil
-
 import msgpack
 import pytest
 from aiokafka.admin import NewTopic
@@ -126,12 +124,9 @@ async def test_a_late_write_never_wins_and_is_covered_before_compaction(workers)
     assert await workers.records() == {"a/k": ["good"]}
 
     await workers.send(event("a/k", "echo"), event("a/k", "add", "more"))
-    assert await first.status() == FAILED
-    assert "another process has written" in first.output
-    shutil.rmtree(workers.folder / "one")
-    await workers.start("one").working()
     await workers.drained()
-    assert await workers.records() == {"a/k": ["good", "more"]}
+    assert "another process has written" in first.output
+    assert (await workers.records(), first.poll()) == ({"a/k": ["good", "more"]}, None)
     cluster = workers.state.cluster
     ends = await cluster.ends(cluster.partitions("a", Kind.ROWS))
     batches = cluster.read({partition: range(end) for partition, end in ends.items()})

@@ -1,16 +1,21 @@
 """The one writer of a table partition. `tables.mirror` explains fences and epochs."""
 
 import asyncio
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, TopicPartition
 
-from bothways.errors import Halted
 from bothways.tables.mirror import CONTROL, EPOCH_HEADER, FENCE, Change, Mirror
 
 PROBE = CONTROL + b"probe"
+
+
+class Keeper(Protocol):
+    def contested(self, partition: TopicPartition) -> None:
+        """Someone else has written to the partition. Stop work until it has been claimed and recovered again."""
+
+    def fail(self, error: Exception) -> None: ...
 
 
 class Changelog:
@@ -20,11 +25,11 @@ class Changelog:
     perhaps a fence, so the write does not count.
     """
 
-    def __init__(self, producer: AIOKafkaProducer, mirror: Mirror, fail: Callable[[Exception], None]) -> None:
+    def __init__(self, producer: AIOKafkaProducer, mirror: Mirror, keeper: Keeper) -> None:
         self.mirror = mirror
         self.epoch = -1
         self._producer = producer
-        self._fail = fail
+        self._keeper = keeper
         self._closed = False
 
     async def claim(self) -> None:
@@ -52,11 +57,13 @@ class Changelog:
         try:
             offset = sent.result().offset
             if offset != self.mirror.offset + 1 or self.mirror.epoch != self.epoch:
-                raise Halted(f"another process has written to {self.mirror.topic}, partition {self.mirror.partition}")
+                self.close()
+                self._keeper.contested(TopicPartition(self.mirror.topic, self.mirror.partition))
+                return
             self.mirror.apply([Change(offset, key, value, self.epoch)])
         except Exception as error:
             self.close()
-            self._fail(error)
+            self._keeper.fail(error)
         else:
             if not stored.done():
                 stored.set_result(None)

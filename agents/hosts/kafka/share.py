@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from aiokafka import TopicPartition
 from rocksdict import Rdict
 
-from bothways.agents.hosts.kafka.changelog import PROBE, Changelog
+from bothways.agents.hosts.kafka.changelog import PROBE, Changelog, Keeper
 from bothways.agents.hosts.kafka.cluster import Cluster
 from bothways.agents.hosts.kafka.progress import Progress
 from bothways.agents.hosts.kafka.topics import Kind, partition_of, topic_name
@@ -52,7 +52,7 @@ def _tell(route: str, before: Flag | None, now: Flag | None) -> None:
         logger.info("%s: running again", route)
 
 
-class Owner(Protocol):
+class Owner(Keeper, Protocol):
     """What a share needs of its worker."""
 
     handler: Handler
@@ -66,8 +66,6 @@ class Owner(Protocol):
     async def membership(self) -> None:
         """Returns only while it is certain that the partitions are still ours."""
 
-    def fail(self, error: Exception) -> None: ...
-
 
 class Share:
     def __init__(self, owner: Owner, route: str, numbers: Sequence[int]) -> None:
@@ -78,7 +76,7 @@ class Share:
         self._count = owner.cluster.settings.partitions
         self._events = {number: self._partition(Kind.EVENTS, number) for number in numbers}
         self._rows, self._flags = (
-            {n: Changelog(self._cluster.producer, owner.mirror(self._partition(kind, n)), owner.fail) for n in numbers}
+            {n: Changelog(self._cluster.producer, owner.mirror(self._partition(kind, n)), owner) for n in numbers}
             for kind in (Kind.ROWS, Kind.FLAGS)
         )
         self._logs = [*self._rows.values(), *self._flags.values()]

@@ -21,7 +21,9 @@ class Watchdog:
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
 
     def feed(self) -> None:
-        self._fed = time.monotonic()
+        """Too late is too late, even if the thread has not noticed yet, as after a freeze of the whole process."""
+        if (now := time.monotonic()) - self._fed <= self._patience:
+            self._fed = now
 
     def expect_exit(self, seconds: float) -> None:
         self._exit_by = time.monotonic() + seconds

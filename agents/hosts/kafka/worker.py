@@ -71,7 +71,7 @@ class Worker:
         try:
             await self.stopping.wait()
         finally:
-            watchdog.expect_exit(GRACE_SECONDS + 4 * STOP_SECONDS)
+            watchdog.expect_exit(STOP_SECONDS + 1 if self.error else GRACE_SECONDS + 4 * STOP_SECONDS)
             await self._release(0 if self.error else GRACE_SECONDS)
             # Leaving the group spares the others our session timeout, but is not worth a long wait.
             await asyncio.wait([asyncio.create_task(self._app.stop())], timeout=STOP_SECONDS)
@@ -85,6 +85,13 @@ class Worker:
             self.error = error
             self._halt()
             self.stopping.set()
+
+    def contested(self, partition: TopicPartition) -> None:
+        """A late write, or a new owner's fence. The group says which, and recovery puts the tables right."""
+        if self._serving and not self._serving.cancelling():
+            log.warning("another process has written to %s, partition %d: rejoining the group", *partition)
+            self._halt()
+            self._app.rejoin()
 
     def mirror(self, partition: TopicPartition) -> Mirror:
         if partition not in self._mirrors:
