@@ -54,7 +54,13 @@ def flag_for(ctx: Context, record: Tried, trouble: Wait | BothwaysError) -> Flag
             return stalled(trouble, tries, now)
         case Locked():
             return Flag(Status.WAITING, str(trouble), now + backoff(tries))
-    record.failures += 1
+    # Events bring tries of their own, and a burst of them must not make a bad moment look like a bad node.
+    early = record.failures and record.flag and record.flag.status == Status.BUSY and now < (record.flag.due or 0)
+    record.failures += not early
     if not isinstance(trouble, Rejected) and record.failures < _FAILURES_BEFORE_PARKING:
         return Flag(Status.BUSY, str(trouble), now + backoff(record.failures - 1))
-    return Flag(Status.PARKED, str(trouble), None if isinstance(trouble, Rejected) else now + _PARKED_RETRY)
+    return Flag(
+        Status.PARKED,
+        str(trouble),
+        None if isinstance(trouble, Rejected) else now + backoff(record.failures, _PARKED_RETRY),
+    )

@@ -400,6 +400,8 @@ class Contents:
                     sides[side].label = sides[other].label = None
                     v.link.labels.clear()
                     return True
-                sides[side].label = sides[side].replayed_onto = None
-                v.link.labels.clear()
+            if label_order(label := v.node(side).label) < label_order(sides[side].label):
+                # Or its newest versions were deleted. Either way their labels will be used again.
+                sides[side].label = sides[side].replayed_onto = label
+                v.link.labels = [pair for pair in v.link.labels if label_order(pair[side]) <= label_order(label)]
         return False

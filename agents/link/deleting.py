@@ -9,10 +9,12 @@ from bothways.agents.link.ballots import await_votes, open_ballot, vote
 from bothways.agents.link.contents import Contents
 from bothways.agents.link.converging import recover, view
 from bothways.agents.link.visit import PATIENCE, Visit
-from bothways.agents.outbox import Wait
+from bothways.agents.outbox import PAGE, Wait
 from bothways.agents.survey import subtree
+from bothways.connectors.gather import together
 from bothways.errors import BothwaysError, Locked, NameTaken, ParentMissing
-from bothways.fingerprints import ASSOCIATION, PARENT, PROPERTY, fingerprint, is_permission
+from bothways.fingerprints import ASSOCIATION, PARENT, PROPERTY, fingerprint, is_permission, permission_fields
+from bothways.nodes import INHERITED, Node
 from bothways.tables import keys
 from bothways.tables.records import Ballot, Removal
 from bothways.tables.state import Status
@@ -145,12 +147,26 @@ async def _go_alone(v: Visit, side: int, removal: Removal) -> None:
 
 async def _measure(v: Visit, side: int) -> tuple[int, bytes]:
     """How many nodes a delete would take, and a fingerprint of them all that any edit changes."""
-    count, total = 1, 0
+    count, total, unclear = 1, 0, []
     if v.link.folder:
         async for node in subtree(v.ctx, side, v.node(side)):
-            state = (node.id, node.parent, node.name, node.label, node.audit.modified, node.lock and node.lock.holder)
-            count, total = count + 1, total ^ int.from_bytes(fingerprint(state))
+            count += 1
+            # Edits of permissions and comments move no time, and a listing may not show them.
+            if node.permissions is None or (node.partial and node.revision is None):
+                unclear.append((node.id, node.handle))
+            else:
+                total ^= _state(node)
+    for start in range(0, len(unclear), PAGE):
+        for whole in await together(v.ctx.systems[side].get(*each) for each in unclear[start : start + PAGE]):
+            total ^= _state(whole) if whole else 0
     return count, total.to_bytes(8)
+
+
+def _state(node: Node) -> int:
+    place = node.id, node.parent, node.name
+    traceless = permission_fields(node.permissions or INHERITED), dict(node.extras)
+    state = (*place, node.label, node.audit.modified, node.lock and node.lock.holder, *traceless)
+    return int.from_bytes(fingerprint(state))
 
 
 async def _ask_children(v: Visit, side: int, round: str) -> Ballot:

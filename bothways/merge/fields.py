@@ -13,6 +13,7 @@ from bothways.fingerprints import (
     ASSOCIATION,
     PARENT,
     PROPERTY,
+    TYPE,
     Fields,
     association_field,
     association_of,
@@ -20,12 +21,13 @@ from bothways.fingerprints import (
     is_permission,
 )
 from bothways.merge.access import openness
-from bothways.nodes import Ref, Value
+from bothways.nodes import DOCUMENT, FOLDER, Ref, Value
 
 # Two marks that can stand in a base in place of a fingerprint.
 UNSENT = b"!"  # matches no value: the field has yet to travel
 OURS = b"*"  # matches any value: whatever is there is our own doing
 
+_PLAIN_TYPES = (FOLDER, DOCUMENT)
 _FILLED_BY_EXTRACTION = frozenset(PROPERTY + name for name in ("cm:title", "cm:description", "cm:author"))
 _OVERWRITTEN_BY_EXTRACTION = (PROPERTY + "exif:", PROPERTY + "audio:")
 
@@ -124,11 +126,19 @@ def merge(views: Sequence[View], winner: int, counterpart: Counterpart) -> Plan:
                 plan.writes[side][source] = Write(theirs, name)
             elif name not in there.changed or (name in there.extracted and source not in here.extracted):
                 plan.writes[other][name] = Write(value, source)
-            elif openness(name, value) < openness(name, theirs) if is_permission(name) else side == winner:
+            elif _prevails(name, value, theirs, side == winner):
                 plan.writes[other][name] = Write(value, source)
                 if name not in there.extracted:
                     plan.conflicts.append((other, name))
     return plan
+
+
+def _prevails(name: str, ours: Value, theirs: Value, winning: bool) -> bool:
+    if is_permission(name):
+        return openness(name, ours) < openness(name, theirs)
+    if name == TYPE and (ours in _PLAIN_TYPES) != (theirs in _PLAIN_TYPES):
+        return theirs in _PLAIN_TYPES  # a type can be made more special, and never less
+    return winning
 
 
 def safe_to_remove_aspects(outgoing: Mapping[str, Write]) -> bool:
