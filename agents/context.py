@@ -9,7 +9,7 @@ from bothways.connectors.base import Connector, Historic, Versioned, Writable
 from bothways.connectors.gather import Gatherer
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
-from bothways.fingerprints import TYPE, Fields, fingerprint
+from bothways.fingerprints import NAME, OWNER, PARENT, TYPE, Fields, fingerprint, is_permission
 from bothways.lenses.stack import Lenses
 from bothways.lenses.timetable import Timetable
 from bothways.nodes import DOCUMENT, FOLDER, Node, Permissions
@@ -74,6 +74,9 @@ class Context:
         """Call before each write."""
         await self.lease.hold()
         self.writes += 1
+        await self.make_ready(side, system)
+
+    async def make_ready(self, side: int, system: Writable) -> None:
         if not self.prepared[side]:
             async with self._preparing:
                 if not self.prepared[side]:
@@ -262,7 +265,19 @@ def permissions_of(chain: list[Node]) -> list[Permissions]:
     return [node.permissions for node in chain if node.permissions is not None]
 
 
+def are_one(first: Node, second: Node) -> bool:
+    """Whether two roots are more than folders: a site, say, has members and settings that merge like any node's."""
+    return first.type == second.type != FOLDER
+
+
+def is_roots_own(field: str, first: Node | None, second: Node | None) -> bool:
+    """A root's place and owner are each side's own, and as a rule so are its permissions."""
+    return field in (NAME, PARENT, OWNER) or (
+        is_permission(field) and not (first and second and shares_access(first, second))
+    )
+
+
 def shares_access(first: Node, second: Node) -> bool:
     """Whether two roots are one thing, such as a site, whose permissions are part of it and merge like any node's."""
     closed = all(root.permissions and not root.permissions.inherit for root in (first, second))
-    return closed and first.type == second.type != FOLDER and first.name == second.name
+    return closed and are_one(first, second) and first.name == second.name

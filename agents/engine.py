@@ -11,6 +11,7 @@ from bothways.agents.gate import keep_gate
 from bothways.agents.link.agent import keep_node
 from bothways.agents.link.ballots import keep_tally
 from bothways.agents.link.forwarding import keep_watch
+from bothways.agents.memberships import keep_groups
 from bothways.agents.outbox import Outbox, keep_page
 from bothways.agents.seam import WAKE, Outcome, Turn
 from bothways.agents.sink.agents import keep_sink_key
@@ -84,6 +85,8 @@ class Engine:
                 return await keep_feed(ctx, out, message, stored)
             case "survey":
                 return await keep_survey(ctx, out, message, stored)
+            case "groups":
+                return await keep_groups(ctx, out)
             case "deletes":
                 return await keep_gate(ctx, out, message, stored)
             case "page":

@@ -2,19 +2,40 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from bothways.agents.context import Context
+from bothways.agents.outbox import Outbox, Wait
+from bothways.agents.seam import Outcome
+from bothways.agents.trouble import vouched
 from bothways.connectors.base import Directory
-from bothways.errors import Flaky, Rejected
+from bothways.errors import BothwaysError, Flaky, Rejected
+from bothways.tables.state import Flag, Status
 
 _log = logging.getLogger(__name__)
+# No feed reports memberships, so they are read this often, in seconds.
+_EVERY = 60
+
+
+def has_groups(ctx: Context) -> bool:
+    first, second = (end.system for end in ctx.route.ends)
+    return isinstance(first, Directory) and isinstance(second, Directory) and first is not second
+
+
+async def keep_groups(ctx: Context, out: Outbox) -> Outcome:
+    problems = []
+    if not has_groups(ctx):
+        return out.store(None)
+    # Until the tracker has vouched for them, these may not be the route's repositories. It also reports outages.
+    with suppress(Wait, BothwaysError):
+        await vouched(ctx, out)
+        problems = await follow_memberships(ctx)
+    return out.store(None, Flag(Status.PARKED if problems else Status.IDLE, "; ".join(problems), ctx.clock() + _EVERY))
 
 
 async def follow_memberships(ctx: Context) -> list[str]:
     """Bring those groups into step, and return what could not be done. Raises Unavailable; safe to repeat."""
     systems = [system for system in ctx.systems if isinstance(system, Directory)]
-    if len(systems) < 2 or ctx.route.ends[0].system is ctx.route.ends[1].system:
-        return []
     problems: dict[str, str] = {}
     identities = await asyncio.gather(*(system.identity() for system in systems))
     seen: set[tuple[int, str]] = set()

@@ -4,10 +4,11 @@ import asyncio
 from dataclasses import replace
 
 from bothways.agents import reminding, reprocessing, roots, scheduling
-from bothways.agents.context import Context
+from bothways.agents.context import Context, are_one
 from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
 from bothways.agents.lease import StandingBy
 from bothways.agents.looks import look_at
+from bothways.agents.memberships import has_groups
 from bothways.agents.outbox import Outbox, stalled
 from bothways.agents.seam import Outcome
 from bothways.agents.sink import announcing
@@ -24,10 +25,14 @@ async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) ->
     tracking = record if isinstance(record, Tracking) else None
     if flag := scheduling.not_now(ctx, event, tracking):
         return out.store(tracking, flag)
+    started, starting = ctx.clock(), not (tracking and ctx.identified)
     try:
         with ctx.lease.turn():
-            tracking = tracking or await roots.establish(ctx)
-            more = await _track(ctx, out, event, tracking)
+            if tracking is None:
+                tracking = await roots.establish(ctx)
+            elif not ctx.identified:
+                await roots.recognise(ctx, tracking)
+            more = await _track(ctx, out, event, tracking, started, starting)
     except StandingBy as standing_by:
         return out.store(tracking, Flag(Status.STANDBY, str(standing_by), ctx.clock() + ctx.route.rules.poll))
     except BothwaysError as error:
@@ -44,11 +49,8 @@ async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) ->
     return out.store(tracking, Flag(Status.IDLE, ". ".join(walks), ctx.clock() + ctx.route.rules.poll))
 
 
-async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -> bool:
+async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking, started: float, starting: bool) -> bool:
     """Read a page of each feed. True if more is waiting."""
-    started = ctx.clock()
-    if starting := not ctx.identified:
-        await roots.recognise(ctx, tracking)
     asked = event if isinstance(event, Poll) else Poll()
     if await _takes_over(ctx, out, tracking):
         asked = replace(asked, compare=True, root=True)
@@ -76,6 +78,8 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking) -
     ctx.vouch(compare.epochs, started)
     if compare.now or starting:
         out.send(keys.survey(ctx.name), compare)
+    if (starting or asked.walk) and has_groups(ctx):
+        out.send(keys.groups(ctx.name), Poll())
     for side, page in enumerate(pages):
         if page and ctx.outlet:
             announcing.report(ctx, out, page.changes)
@@ -160,8 +164,7 @@ async def _begin(ctx: Context, out: Outbox) -> None:
     if ctx.outlet:
         return out.send(*announcing.look_at_root(ctx))
     tops = await ctx.root(0), await ctx.root(1)
-    if tops[0].type == tops[1].type != FOLDER:
-        # A site, say, has members and settings of its own.
+    if are_one(*tops):
         out.send(keys.node(ctx.name, 0, tops[0].id), Join(1, tops[1].id, 0))
     if not (await is_empty(ctx, 0, tops[0]) or await is_empty(ctx, 1, tops[1])):
         for side in (0, 1):

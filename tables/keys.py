@@ -4,6 +4,7 @@ route/0/ID, route/1/ID    a node of that side: its Link if it is the origin, a F
 route/watch/SIDE/NAME     a Forward, from the feed's name for a node's permissions
 route/feed                the Tracking record
 route/survey              the Survey record
+route/groups              only a timer, for the memberships of the groups that we created
 route/deletes/SIDE        the Gate for deletes that would be made on that side
 route/conflict/HASH       a Conflict
 route/page/N/..., route/tally/N/...    overflow of the key that follows
@@ -36,6 +37,10 @@ def feed(route: str) -> str:
 
 def survey(route: str) -> str:
     return f"{route}/survey"
+
+
+def groups(route: str) -> str:
+    return f"{route}/groups"
 
 
 def deletes(route: str, side: int) -> str:

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from bothways.agents import exports
-from bothways.agents.context import VIRTUAL, Context, permissions_of, shares_access
+from bothways.agents.context import VIRTUAL, Context, is_roots_own, permissions_of
 from bothways.agents.events import Ask, Disown, Look, Point, Retry, Summon, Tell
 from bothways.agents.looks import sight_of
 from bothways.agents.outbox import Outbox, Wait
@@ -14,13 +14,9 @@ from bothways.connectors.base import Lockable, Writable
 from bothways.errors import Locked, ParentMissing, Rejected, Stale
 from bothways.fingerprints import (
     INHERIT,
-    NAME,
-    OWNER,
-    PARENT,
     Fields,
     fields_of,
     fingerprint,
-    is_permission,
     pack_value,
     summary,
 )
@@ -33,7 +29,6 @@ from bothways.tables.state import Status
 
 # How long to wait for another key's answer before asking again, in case the question was lost with its tables.
 PATIENCE = 300
-_ROOTS_OWN = (NAME, PARENT, OWNER)
 
 
 class Visit:
@@ -71,12 +66,10 @@ class Visit:
         return self.link.sides[self.link.origin].id == self.ctx.roots[self.link.origin]
 
     def fields(self, side: int) -> Fields:
-        """What merges. A root's place and owner are each side's own, and as a rule so are its permissions."""
+        """What merges."""
         fields = {name: each for name, each in fields_of(self.node(side)).items() if self.ctx.shared(name)}
         if self.is_root:
-            shared = all(self.nodes) and shares_access(self.node(0), self.node(1))
-            own = [name for name in fields if name in _ROOTS_OWN or (is_permission(name) and not shared)]
-            return {name: each for name, each in fields.items() if name not in own}
+            return {name: each for name, each in fields.items() if not is_roots_own(name, *self.nodes)}
         return fields
 
     def name(self, side: int) -> str:

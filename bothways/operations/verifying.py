@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
-from bothways.agents.context import Context
+from bothways.agents.context import Context, are_one, is_roots_own
 from bothways.agents.events import Look
 from bothways.agents.looks import stamped
 from bothways.agents.survey import Match, looks_at, subtree
@@ -17,6 +17,7 @@ from bothways.operations.deployment import find_roots
 from bothways.operations.scoping import Scoped
 from bothways.operations.streams import concurrently
 from bothways.routes import Route
+from bothways.tables import keys
 
 PRESENCE, UNREADABLE = "presence", "unreadable"
 ATTEMPTS = 3
@@ -65,6 +66,12 @@ async def verify_trees(route: Route, checked: Checked, content: bool) -> AsyncIt
             await checked.witness(ctx, (first, second), list(facets.items()))
         yield Difference(route.name, "/", _ids(first, second), facets, of_node=False)
         return
+    if are_one(first, second):
+        found = await differing(ctx, [await whole(ctx, 0, first), await whole(ctx, 1, second)])
+        if facets := {name: values for name, values in found if not is_roots_own(name, first, second)}:
+            checked.different += 1
+            repair = keys.node(route.name, 0, first.id), Look(0, first.id, repair=True)
+            yield Difference(route.name, "/", _ids(first, second), facets, [repair], of_node=False)
     scoped = Scoped(ctx)
     async for difference in concurrently(partial(_check, scoped, checked, content), scoped.matches(first, second)):
         checked.nodes += 1

@@ -4,9 +4,8 @@ import uuid
 
 import pytest
 
-from bothways.agents.context import Context
-from bothways.agents.memberships import follow_memberships
-from bothways.routes import End, Route, RouteRules
+from bothways.agents.events import Poll
+from bothways.tables import keys
 from bothways.tables.state import Status
 from tests.sync.conftest import simulated_only
 
@@ -41,8 +40,13 @@ def rules(side, path):
 
 
 def memberships(world):
-    ends = tuple(End(world.connect(side), world.top) for side in (world.a, world.b))
-    return world.do(follow_memberships(Context(Route("r", ends, RouteRules()), world.now)))
+    """Let the route's next look at the groups pass. Gives its problems."""
+    if world.real:
+        world.send(keys.groups("r"), Poll())
+    else:
+        world.pause(60)
+    world.settle()
+    return world.reasons(Status.PARKED)
 
 
 def members(side, group):

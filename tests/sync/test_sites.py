@@ -210,3 +210,5 @@ async def test_the_commands_sync_and_verify_a_site_on_either_host(tmp_path, host
         assert await world.differences() == {}
         add(b, target, "tags", tag="late")
         assert await world.differences() == {f"/{target}": {"extra/tag/late": (None, True)}}
+        b.call("DELETE", "/sites/plans/members/guest")
+        assert "extra/member/guest" in (await world.differences())["/"]
