@@ -110,12 +110,12 @@ async def holds(ctx: Context, side: int, folder: Node, selected: bool = True) ->
 
 async def placed(ctx: Context, node: Node) -> Node:
     """A source's document in the folder that the path template gives it, with what its real folders hand down."""
-    if node.seen is None or node.seen.place is None or node.folder:
+    if node.seen is None or node.folder:
         return node
     if (chain := await ctx.chain(0, node.parent)) is None:
         raise Stale(f"its folder has just left {ctx.systems[0].name}")
-    place = node.seen.place
-    parent = VIRTUAL + "/".join(place) if place else ctx.roots[0]
+    place = node.seen.place  # None if it could not be mapped
+    parent = node.parent if place is None else VIRTUAL + "/".join(place) if place else ctx.roots[0]
     return replace(node, parent=parent, permissions=flattened(permissions_of([node, *chain])))
 
 

@@ -83,6 +83,8 @@ async def give_up_name(v: Visit, name: str) -> None:
         name, renamed = v.node(sides[0]).name, _tagged(v.node(sides[0]), v.name(sides[0]))
         v.report_conflict("name clash", 1 - sides[0], (name, renamed) if sides[0] else (renamed, name))
         await _rename(v, sides, renamed)
+        if v.link.linked and not v.ctx.writable(0):
+            v.link.sides[1].base[NAME] = fingerprint(renamed)  # it cannot travel, and is no user's edit
         v.did(f"renamed to {renamed!r}, because another node has the name {name!r}")
 
 

@@ -58,9 +58,9 @@ def conclude(v: Visit, flag: Flag | None) -> Outcome:
     link.tries = link.failures = 0
     link.flag = None if v.recall is None else Flag(Status.IDLE, due=v.ctx.clock() + v.recall)
     worth_keeping = link.linked or link.life or link.waiters.keys or link.waiters.pages
-    # So is that of a node which gets no copy, if forgetting it would have its children or permissions looked at again.
-    worth_keeping = worth_keeping or (any(v.nodes) and (link.outlook or link.sides[link.origin].watch))
-    return v.out.store(link if worth_keeping else None, link.flag)
+    # Forgetting a node that gets no copy would have its children, or its permissions, looked at again and again.
+    watched = any(v.nodes) and (link.outlook or link.sides[link.origin].watch)
+    return v.out.store(link if worth_keeping or watched else None, link.flag)
 
 
 async def ready(v: Visit) -> None:

@@ -68,7 +68,7 @@ def _parse(text: str, order: str | None, format: str | None) -> datetime:
     if order is None and month_first != day_first:
         choices = f"{day_first.day} {day_first:%B} or {month_first.day} {month_first:%B}"
         raise ValueError(f"{quoted(text)} could be {choices}. Add order: dmy or order: mdy to the step")
-    moment = day_first if order == "dmy" else month_first
+    moment: datetime = day_first if order == "dmy" else month_first
     if order and (numeric := re.match(r"(\d\d?)[-/. ]+\d\d?[-/. ]+\d{4}", text)):
         first = moment.day if order == "dmy" else moment.month
         if first != int(numeric[1]):

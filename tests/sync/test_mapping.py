@@ -103,6 +103,12 @@ def test_a_path_template(world, a, b):
     assert b.id("Moved/2020/two.txt") == id and len(b.files()) == 2
     assert entries(b, "Moved/2020/two.txt") == ["GROUP_lens_staff Editor"]
 
+    a.set("x/y/two.txt", description="soon")
+    quiet(world, outstanding=1)
+    assert "not a date" in parked(world) and entries(b, "Moved/2020/two.txt") == ["GROUP_lens_staff Editor"]
+    a.set("x/y/two.txt", description="2020-01-01")
+    quiet(world)
+
     b.delete("Moved", permanent=True)
     quiet(world)
     assert b.read("Moved/2020/two.txt") == b"x/y/two.txt"

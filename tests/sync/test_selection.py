@@ -1,5 +1,8 @@
 """Routes that sync only part of a tree."""
 
+import os
+import random
+
 import pytest
 
 from bothways.tables.state import Status
@@ -300,3 +303,36 @@ def test_verify_still_sees_what_is_missing(world, a):
     a.set("top/in/one.txt", title="Late")
     a.permit("top", "GROUP_lens_staff Consumer")
     assert sorted(differences(world)) == ["/other", "/top", "/top/in/late.txt", "/top/in/one.txt"]
+
+
+@simulated_only
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BOTHWAYS_TEST_SELECTION_SEEDS", 4))))
+def test_marks_and_edits_in_any_order_lose_and_leak_nothing(world, a, b, seed):
+    chance = random.Random(seed)
+    marked_tree(world)
+    a.file("never/secret.txt")
+    saved = set()
+    for number in range(30):
+        side = chance.choice((a, b))
+        listed = {path: entry for path, entry in side.entries() if not path.startswith("never")}
+        path, folder = (
+            chance.choice(sorted(listed)),
+            chance.choice([p for p in sorted(listed) if listed[p]["isFolder"]]),
+        )
+        match chance.choice(["mark", "mark", "save", "move", "folder", "wait"]):
+            case "mark":
+                mark(side, path, MARKER not in aspects(side, path))
+            case "save":
+                side.file(f"{folder}/{number}.txt", b"%d" % number)
+                saved.add(b"%d" % number)
+            case "move" if not f"{folder}/".startswith(f"{path}/"):
+                side.move(path, f"{folder}/moved {number}")
+            case "folder":
+                side.folder(f"{folder}/{number}")
+            case _:
+                world.run(chance.choice((0.6, 3)))
+    world.settle()
+    assert world.outstanding() == {} and not b.node("never")
+    mark(a, "")
+    quiet(world)
+    assert a.files() == b.files() and len(a.files()) == len(saved) + 5 and saved <= set(a.files().values())
