@@ -1,7 +1,5 @@
 """Giving a system that has lost its record of ids the old ones back. The stamps on the copies still name them."""
 
-from dataclasses import replace
-
 from bothways.agents.context import Context
 from bothways.agents.looks import stamped
 from bothways.agents.survey import match_children
@@ -30,7 +28,7 @@ async def _round(ctx: Context, side: int, system: Forgetful) -> bool:
                 continue
             if not match.by_stamp and (origin := stamped(ctx, 1 - side, nodes[1 - side])):
                 if await system.remind(nodes[side].id, origin[1]):
-                    nodes[side], taken = replace(nodes[side], id=origin[1]), True
+                    nodes[side], taken = await system.glance(origin[1]) or nodes[side], True
                 else:
                     refused = True
             if nodes[0].folder:

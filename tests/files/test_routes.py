@@ -256,14 +256,14 @@ class TestRestricted:
 
 
 async def test_linking_a_plain_file_takes_nothing_from_its_twin(install, alf, place):
-    alf.file("page", b"<html>same</html>", nodeType="cm:savedquery")
+    alf.file("page", b"<html>same</html>", nodeType="lnk:link")
     alf.set("page", title="Kept")
     before = alf.snapshot()
     place.save("page", b"<html>same</html>")
     install.configure(rules={"prefer": "disk"})
     await install.agree()
     assert alf.snapshot() == before
-    assert sidecar(place, "page")["type"] == "cm:savedquery"
+    assert sidecar(place, "page")["type"] == "lnk:link"
 
 
 async def test_a_sidecar_cannot_take_ownership_or_forge_a_stamp(install, alf, place):

@@ -60,6 +60,7 @@ class Remote(Store):
         except ValueError:
             raise ConfigError(f"no fsspec back end is known for {settings.scheme}://") from None
         self.flat = settings.scheme in _FLAT
+        self._renames = not self.flat and hasattr(self._class, "_mv")
         self._top: str = self._class._strip_protocol(settings.url).rstrip("/")
         self._connected: Any = None
         self._connecting = threading.Lock()
@@ -85,6 +86,8 @@ class Remote(Store):
             yield fs
         except BothwaysError:
             raise
+        except NotImplementedError:
+            raise PermissionError(errno.EPERM, "this back end cannot do that. Use it only as a source") from None
         except Exception as error:
             if isinstance(error, OSError) and not isinstance(error, ConnectionError):
                 raise
@@ -167,6 +170,8 @@ class Remote(Store):
             self.hold_open(to)
             with self._fs() as fs, suppress(OSError):  # the stand-in that other programs make for a folder
                 fs.rm_file(self._path(path) + "/")
+        elif folder and not self._renames:
+            raise PermissionError(errno.EPERM, "this back end cannot move a folder")
         elif self.stat(to):
             raise FileExistsError(errno.EEXIST, "File exists")
         else:
@@ -174,11 +179,11 @@ class Remote(Store):
 
     def replace(self, path: Steps, to: Steps) -> None:
         with self._fs() as fs:
-            if self.flat:
+            if self._renames:
+                import_module("fsspec.asyn").sync(fs.loop, fs._mv, self._path(path), self._path(to))
+            else:
                 fs.cp_file(self._path(path), self._path(to))
                 fs.rm_file(self._path(path))
-            else:
-                fs.mv(self._path(path), self._path(to), recursive=True)
 
     def copy(self, path: Steps, to: Steps, size: int) -> None:
         with self._fs() as fs:
@@ -229,10 +234,6 @@ class Sftp(Remote):
             return None
         with self._fs() as fs:
             return _item(fs._decode_attributes(attributes))
-
-    def replace(self, path: Steps, to: Steps) -> None:
-        with self._fs() as fs:
-            import_module("fsspec.asyn").sync(fs.loop, fs._mv, self._path(path), self._path(to))
 
     def copy(self, path: Steps, to: Steps, size: int) -> None:
         """The back end's own copy needs a shell on the server."""
