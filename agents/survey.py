@@ -89,12 +89,13 @@ async def subtree(ctx: Context, side: int, top: Node) -> AsyncGenerator[Node, No
 
 
 def looks_at(ctx: Context, match: Match) -> list[tuple[str, Look]]:
+    """They name no parents: two folders that match by name, or by an old stamp, may each be linked to another."""
     found = []
     for side, node in enumerate(match.nodes):
         if node is not None:
             key, look = look_at(ctx, side, node)
             twin = match.nodes[1 - side]
-            look.parent, look.twin = Pair(match.parents), twin.id if twin else None
+            look.twin = twin.id if twin else None
             # An unchanged node whose counterpart is not beside it is the only sign of a delete that a walk gives.
             if not match.by_stamp:
                 look.sight = None
@@ -109,12 +110,13 @@ async def is_empty(ctx: Context, side: int, folder: Node) -> bool:
 
 async def announce(ctx: Context, out: Outbox, folders: tuple[Node, Node], sides: Sequence[int]) -> None:
     """Have the children of a newly linked folder looked at: the feed reports none that came along with it."""
+    pair = Pair((folders[0].id, folders[1].id))
     if len(sides) == 2:
         for match in await match_children(ctx, *folders):
             for key, look in looks_at(ctx, match):
+                look.parent = pair
                 await out.stream(key, look)
         return
-    pair = Pair((folders[0].id, folders[1].id))
     for side in sides:
         async for node in ctx.systems[side].children(folders[side]):
             key, look = look_at(ctx, side, node)
