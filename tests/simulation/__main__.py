@@ -7,6 +7,7 @@ import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
+from tests.simulation.bugs import BUGS
 from tests.simulation.script import Script, draw
 from tests.simulation.shrink import shrink
 from tests.simulation.world import play
@@ -17,9 +18,14 @@ def verdict(seed):
     return violation and str(violation)
 
 
-def run_seeds(seeds, jobs):
+def plant(bug):
+    if bug:
+        BUGS[bug].start()
+
+
+def run_seeds(seeds, jobs, bug):
     started, failures = time.monotonic(), 0
-    with ProcessPoolExecutor(jobs) as pool:
+    with ProcessPoolExecutor(jobs, initializer=plant, initargs=(bug,)) as pool:
         for done, (seed, found) in enumerate(zip(seeds, pool.map(verdict, seeds, chunksize=5), strict=True), 1):
             if found:
                 failures += 1
@@ -48,9 +54,11 @@ def main():
     parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     parser.add_argument("--replay", metavar="SEED|JSON", help="print all that happens in one seed or script")
     parser.add_argument("--shrink", action="store_true", help="with --replay: cut the script down first")
+    parser.add_argument("--bug", choices=BUGS, metavar="NAME", help="first plant one of those in bugs.py")
     options = parser.parse_args()
     if options.replay is None:
-        return run_seeds(range(options.first, options.first + options.seeds), options.jobs)
+        return run_seeds(range(options.first, options.first + options.seeds), options.jobs, options.bug)
+    plant(options.bug)
     given = json.loads(options.replay)
     return replay(draw(given) if isinstance(given, int) else Script.load(given), options.shrink)
 

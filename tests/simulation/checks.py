@@ -145,7 +145,7 @@ class Checks:
         id, gone = change.node.id, change.after is None
         with_folder = gone and (change.before.folder or self.went_with_folder(change))
         for name, old, new in self.edits(change):
-            unguarded = with_folder or (not gone and (change.node.folder or is_access(name)))
+            unguarded = with_folder or change.node.folder or is_access(name) or name.startswith(REFERENCE)
             for saved in list(self.saved[family, name]):
                 if saved.value == new:
                     saved.holders.add(id)
@@ -254,8 +254,8 @@ class Checks:
         for entry in [*self.history.log, Calm(0)]:
             if isinstance(entry, Calm):
                 for family, side in pending.items():
-                    wanted = family in touched[1 - side] or self.returns[family] or self.conflicts[family]
-                    if self.final[family] and not wanted and not self.holds_a_conflict(family):
+                    wanted = family in touched[1 - side] or self.returns[family] or self.was_displaced(family)
+                    if self.final[family] and not wanted and not self.holds_a_displaced_node(family):
                         raise Violation("undeleted", f"{family} is back, though nobody needed it")
                 touched = (set(), set())
                 pending = {family: side for family, side in pending.items() if not self.final[family]}
@@ -268,9 +268,13 @@ class Checks:
             elif (entry.by != SYNC and entry.edits_the_node) or self.family(entry.after.id) in touched[entry.side]:
                 touched[entry.side].update(map(self.family, (*entry.after.above, entry.after.id)))
 
-    def holds_a_conflict(self, family):
+    def was_displaced(self, family):
+        """Whether the sync renamed or moved it to settle a conflict, which is as good as an edit."""
+        return any(name in ("name", "parent") for name, _ in self.conflicts[family])
+
+    def holds_a_displaced_node(self, family):
         return any(
             family in map(self.family, change.after.above)
             for change in self.history.changes
-            if change.by == SYNC and change.after and self.conflicts[self.family(change.after.id)]
+            if change.by == SYNC and change.after and self.was_displaced(self.family(change.after.id))
         )

@@ -19,7 +19,7 @@ SEQUELS = {
 THEMES = (
     "set_permission toggle_inheritance set_owner tidy_and_share seal_and_save move move_folder delete",
     "write toggle_versioning lock check_out set_mime rename",
-    "create_folder move_folder move rename swap_names copy",
+    "create_folder move_folder nest move rename swap_names copy",
     "delete move_out move move_folder create_file write set_text",
     "create_file create_folder create_common_file rename delete",
 )

@@ -5,6 +5,7 @@ An action that the server refuses, as it would refuse a person, changes nothing 
 """
 
 import json
+from itertools import combinations
 from random import Random
 from typing import NamedTuple
 from zlib import crc32
@@ -324,6 +325,15 @@ class User:
     @action(2)
     def move_folder(self):
         return self._move(self._node(folder=True))
+
+    @action(2.5)
+    def nest(self):
+        """Both editors go for the same two folders, and each puts the other one inside."""
+        folders = sorted((item for item in self.desk.below(self.root.id) if item.folder), key=lambda item: item.mark)
+        pairs = [(one, other) for one, other in combinations(folders, 2) if one.parent == other.parent]
+        if not pairs:
+            raise Refused("no two folders side by side")
+        return self._move(*(pairs[0] if self.desk.user == EDITORS[0] else reversed(pairs[0])))
 
     @action(1)
     def move_out(self):
