@@ -12,7 +12,7 @@ INSTALLED := .venv/installed-$(shell $(PYTHON) -c 'import tomllib, zlib; \
 	wanted = tomllib.load(open("pyproject.toml", "rb"))["project"], open("constraints.txt").read(); \
 	print(zlib.crc32(ascii(wanted).encode()))')
 
-.PHONY: help install demo test lint format docs constraints
+.PHONY: help install demo test simulate lint format docs constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -24,6 +24,9 @@ demo: install ## Sync two simulated repositories; FOLDER=path loads your own fil
 
 test: install ## Run the tests; ARGS="tests/cli -k sync" chooses some
 	$(BIN)/pytest $(ARGS)
+
+simulate: install ## Run the seeded simulation; ARGS="--seeds 20000" runs more, ARGS="--replay 17" shows one
+	$(BIN)/python -m tests.simulation $(ARGS)
 
 lint: install ## Check style, formatting, types and the order of imports
 	$(BIN)/ruff check .
@@ -37,6 +40,7 @@ format: install ## Format the code
 
 docs: install ## Rewrite the tables in docs/configuration.md from the settings models
 	$(BIN)/python -m bothways.settings.reference docs/configuration.md
+	$(BIN)/python -m bothways.settings.reference docs/migration.md
 
 constraints: ## Pin the versions that are now in .venv
 	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
