@@ -14,7 +14,7 @@ from bothways.agents.looks import stamped
 from bothways.agents.outbox import Wait
 from bothways.connectors.base import Versioned
 from bothways.errors import Stale
-from bothways.fingerprints import NAME, PARENT, PROPERTY, is_permission
+from bothways.fingerprints import MIME, NAME, OWNER, PARENT, PROPERTY, TYPE
 from bothways.merge.fields import UNSENT, merge
 from bothways.merge.versions import note_of
 from bothways.nodes import Version, label_order
@@ -151,16 +151,18 @@ def _behind(v: Visit) -> int | None:
 
 
 def _catch_up_fields(v: Visit, behind: int) -> None:
-    """Permissions are left to the stricter side, as an edit of them moves no time."""
+    """Only those whose edit moves the node's time: that of a permission or a comment, say, does not."""
     sides, views = v.link.sides, [view(v, 0), view(v, 1)]
     untouched = _untouched(v, behind)
     for name in views[behind].changed & views[behind].fields.keys():
         # A field that the other side lacks, or a move, may be one that could not be carried yet.
         if name in (NAME, PARENT):
             carried = untouched or _by_one_call(v, behind)
+        elif name.startswith(PROPERTY):
+            carried = untouched or name in views[1 - behind].fields
         else:
-            carried = name in views[1 - behind].fields or (untouched and name.startswith(PROPERTY))
-        if carried and not is_permission(name):
+            carried = name in (TYPE, OWNER, MIME) and name in views[1 - behind].fields
+        if carried:
             rebase_field(sides[behind], name, views[behind].fields)
             sides[1 - behind].base[name] = UNSENT
 

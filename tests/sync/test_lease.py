@@ -331,3 +331,19 @@ def test_an_account_that_is_no_administrator_keeps_its_lease_at_home(world, a):
 
     ((number, holder, machine, ends),) = world.runner.run(terms())
     assert (number, holder, machine, bool(ends)) == (1, "one", "here", True)
+
+
+def test_a_comment_edited_before_a_takeover_is_not_taken_for_old(installs, world, a, b):
+    """Editing one moves no time, so a stamp cannot vouch for it."""
+    comments = f"/nodes/{a.file('plan.txt')}/comments"
+    comment = a.call("POST", comments, json={"content": "first"})["id"]
+    first = installs.add().start()
+    installs.settle()
+    first.stop()
+    a.call("PUT", f"{comments}/{comment}", json={"content": "second"})
+    second = installs.add().start()
+    installs.wait(TERM)
+    kept = [each["content"] for each in a.call("GET", comments)]
+    assert kept == ["second"] or any(
+        b"second" in row.record for key, row in second.host.rows.items() if b"conflict" in key
+    )
