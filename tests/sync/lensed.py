@@ -1,5 +1,6 @@
 """What the tests of a route's options share."""
 
+from bothways.agents.memberships import follow_memberships
 from bothways.operations.verifying import Checked, verify_trees
 from bothways.tables.state import Status
 
@@ -41,6 +42,7 @@ def quiet(world, outstanding=0):
     if not outstanding:
         assert not (found := differences(world)), found
     if not world.real:
+        world.do(follow_memberships(world._launch().contexts["r"]))  # they follow on a timer of their own
         before = world.count("writes")
         world.run(8)
         assert [after - was for after, was in zip(world.count("writes"), before, strict=True)] == [0, 0]
