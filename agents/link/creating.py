@@ -176,6 +176,9 @@ def read_copy(v: Visit, untouched: bool = False) -> None:
             if name.startswith(PROPERTY) or name in (OWNER, TYPE, MIME):
                 here.base[name] = UNSENT
                 rebase_field(there, name, fields)
+    if v.ctx.systems[link.origin].sparse and not v.ctx.writable(link.origin):
+        # What the server fills in where the source is silent is no user's edit, and must not hold back a delete.
+        there.base = fingerprints(fields) | there.base
     if bare:
         # Made without its bytes or its history. Taking that for an edit would empty the original.
         here.label = there.label = None

@@ -134,15 +134,15 @@ def verify(repair: bool, quick: bool) -> None:
 
 
 @main.command()
-@click.option("--csv", "file", type=click.Path(dir_okay=False, path_type=Path), help="Write every line to this file.")
+@click.option("--csv", "sheet", type=click.Path(dir_okay=False, path_type=Path), help="Write every line to this file.")
 @click.option("--failures", is_flag=True, help="List only what is not equal. The totals still count everything.")
 @click.option("--quick", is_flag=True, help="Compare content by size, and download nothing.")
 @options.reporting
-def report(file: Path | None, failures: bool, quick: bool) -> None:
+def report(sheet: Path | None, failures: bool, quick: bool) -> None:
     """Prove that everything arrived: counts, bytes, hashes and each failure."""
     from bothways.cli import reporting
 
-    execute(reporting.report(current(), file, hashes=not quick, only_failures=failures))
+    execute(reporting.report(current(), sheet, hashes=not quick, only_failures=failures))
 
 
 for command in (*operating.COMMANDS, *search_commands.COMMANDS):

@@ -1,10 +1,11 @@
 """`bothways sync`, `run`, `worker` and `status`."""
 
 import asyncio
+import itertools
 import logging
 import time
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -23,12 +24,33 @@ from bothways.settings import Config
 
 log = logging.getLogger(__name__)
 
+PROGRESS_SECONDS = 30
 EXITS = {Health.OFFLINE: Exit.UNREACHABLE, Health.HALTED: Exit.ATTENTION, Health.ATTENTION: Exit.ATTENTION}
 STYLES = {Health.IN_STEP: "green", Health.ATTENTION: "yellow", Health.OFFLINE: "yellow", Health.HALTED: "bold red"}
 
 
-def bar_for(work: syncing.Work) -> AbstractAsyncContextManager[None]:
-    return terminal.bar("Syncing", lambda: (work.done, work.done + work.queued))
+@asynccontextmanager
+async def bar_for(work: syncing.Work) -> AsyncIterator[None]:
+    """Without a terminal, a line in the log now and then."""
+    logging_it = asyncio.create_task(asyncio.sleep(0) if terminal.err.is_terminal else _log_progress(work))
+    try:
+        async with terminal.bar("Syncing", lambda: (work.done, work.done + work.queued), lambda: _time_left(work)):
+            yield
+    finally:
+        logging_it.cancel()
+
+
+def _time_left(work: syncing.Work) -> str:
+    return "" if work.pace.seconds is None else f"about {wording.span(work.pace.seconds)} left"
+
+
+async def _log_progress(work: syncing.Work, count: Callable[[], Awaitable[None]] | None = None) -> None:
+    for second in itertools.count(1):
+        await asyncio.sleep(1)
+        if count:
+            await count()
+        if second % PROGRESS_SECONDS == 0 and (work.pace.seconds or 0) >= 1:
+            log.info("%s events done, %s queued, %s", f"{work.done:,}", f"{work.queued:,}", _time_left(work))
 
 
 async def sync(options: Options) -> int:
@@ -116,4 +138,5 @@ async def keep_running(options: Options, config: Config, host: Embedded, routes:
 
     async with asyncio.TaskGroup() as group:
         group.create_task(tell())
+        group.create_task(_log_progress(work := syncing.Work(), lambda: work.count(host, routes)))
         await host.failure()

@@ -74,16 +74,20 @@ def count(number: int, noun: str) -> str:
 
 
 @asynccontextmanager
-async def bar(title: str, read: Callable[[], tuple[int, int | None]]) -> AsyncIterator[None]:
+async def bar(
+    title: str, read: Callable[[], tuple[int, int | None]], remark: Callable[[], str] = str
+) -> AsyncIterator[None]:
     """Shows how much is done, and of how much if that is known. On a terminal only, and it leaves nothing behind."""
     columns = TextColumn(visible(title), markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    progress = Progress(*columns, console=err, transient=True, auto_refresh=False, redirect_stdout=False)
+    progress = Progress(
+        *columns, "{task.description}", console=err, transient=True, auto_refresh=False, redirect_stdout=False
+    )
     task = progress.add_task("", total=None)
 
     async def refresh() -> None:
         while True:
             done, total = read()
-            progress.update(task, completed=done, total=total or None, refresh=True)
+            progress.update(task, completed=done, total=total or None, description=remark(), refresh=True)
             await asyncio.sleep(0.2)
 
     if not err.is_terminal:

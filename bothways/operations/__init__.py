@@ -5,6 +5,8 @@ kinds        which verify, plan and replay a route gets; a new kind of route is 
 syncing      run the engine until quiet
 status       lag, counts and holds, from the flags alone
 verifying    compare the two sides themselves, node by node (`comparing`)
+report       a line for every node, with its hashes or why it has not arrived
+progress     how long the queued work will take
 planning     what a sync would do
 replaying    have nodes looked at again
 conflicts    list and dismiss; `resolving` takes the loser's value instead

@@ -37,7 +37,7 @@ async def list_stuck(
     after: str = "",
     limit: int = 100,
 ) -> Page[Stuck]:
-    page = await page_of(_flagged(deployment, routes, statuses), after, limit)
+    page = await page_of(flagged(deployment, routes, statuses), after, limit)
     return Page([await _described(deployment, key, flag) for key, flag in page.items], page.total, page.next)
 
 
@@ -46,7 +46,7 @@ async def retry(deployment: Deployment, stuck: Iterable[str]) -> None:
 
 
 async def retry_all(deployment: Deployment, routes: Iterable[Route]) -> int:
-    return await deployment.send_each((key async for key, _ in _flagged(deployment, routes, PARKED)), Retry())
+    return await deployment.send_each((key async for key, _ in flagged(deployment, routes, PARKED)), Retry())
 
 
 async def release(deployment: Deployment, held: HeldDeletes, undo: bool = False) -> None:
@@ -54,7 +54,7 @@ async def release(deployment: Deployment, held: HeldDeletes, undo: bool = False)
     await deployment.send([(keys.deletes(held.route, held.side), Go(undo=undo))])
 
 
-async def _flagged(
+async def flagged(
     deployment: Deployment, routes: Iterable[Route], statuses: Collection[Status]
 ) -> AsyncIterator[tuple[str, Flag]]:
     async for key, flag in deployment.flags(*(f"{route.name}/" for route in routes)):

@@ -1,13 +1,15 @@
 """Running the engine, and waiting for it."""
 
 import asyncio
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bothways.agents.engine import Engine
 from bothways.agents.hosts.embedded import Embedded
 from bothways.agents.quiet import until_quiet
 from bothways.operations.deployment import Deployment, Host
+from bothways.operations.progress import Pace
 from bothways.operations.status import Health, RouteStatus, route_status
 from bothways.routes import Route
 from bothways.settings import Config
@@ -21,6 +23,14 @@ class Work:
 
     done: int = 0
     queued: int = 0
+    pace: Pace = field(default_factory=Pace)
+
+    def note(self, done: int, queued: int) -> None:
+        self.done, self.queued = done, queued
+        self.pace.note(time.monotonic(), done, done + queued)
+
+    async def count(self, host: Embedded, routes: Sequence[Route]) -> None:
+        self.note(host.handled.total(), sum([await host.backlog(route.name) for route in routes]))
 
 
 def embedded_host(config: Config, routes: Sequence[Route]) -> Embedded:
@@ -36,9 +46,6 @@ async def sync(config: Config, routes: Sequence[Route], work: Work) -> list[Rout
 async def catch_up(config: Config, host: Embedded, routes: Sequence[Route], work: Work) -> list[RouteStatus]:
     """Return when each route of a running host is quiet, offline or halted."""
 
-    async def count() -> None:
-        work.done, work.queued = host.handled.total(), sum([await host.backlog(route.name) for route in routes])
-
     async def finish(route: Route) -> RouteStatus:
         await until_quiet(host, route.name)
         return await route_status(Deployment.of(config, host), route)
@@ -47,7 +54,7 @@ async def catch_up(config: Config, host: Embedded, routes: Sequence[Route], work
         tasks = [group.create_task(finish(route)) for route in routes]
         while not all(task.done() for task in tasks):
             await asyncio.wait(tasks, timeout=LOOK_SECONDS)
-            await count()
+            await work.count(host, routes)
     return [task.result() for task in tasks]
 
 
@@ -61,7 +68,7 @@ async def settle(deployment: Deployment, routes: Sequence[Route], work: Work) ->
         statuses = [await route_status(deployment, route) for route in routes]
         live = [status for status in statuses if status.health not in (Health.OFFLINE, Health.HALTED, Health.STANDBY)]
         left = sum(status.queued + status.busy for status in live)
-        work.done, work.queued = work.done + max(work.queued - left, 0), left
+        work.note(work.done + max(work.queued - left, 0), left)
         # Twice, because a queue and the flags are not read in one instant.
         calm = 0 if left else calm + 1
         if calm == 2:

@@ -8,6 +8,7 @@ import yaml
 from bothways.connectors.manifest import connector as manifests
 from bothways.connectors.sql import Sql
 from bothways.operations import syncing
+from bothways.operations.holds import list_stuck
 from bothways.settings import load
 from tests.operations.world import ROOT, open_world
 from tests.postgresql import PASSWORD, PostgreSQL
@@ -119,3 +120,9 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data if isinstance(data, bytes) else data.encode())
     return folder
+
+
+async def parked(world):
+    """The reasons."""
+    async with world.deployed() as (deployment, route):
+        return [each.reason for each in (await list_stuck(deployment, [route])).items]

@@ -97,7 +97,14 @@ async def test_bad_rows_are_listed_and_refused_one_by_one(db, tmp_path):
     assert listed == [*"012345678", table.KEYLESS]
     assert (await source.get("0")).name == "a.txt"
     reasons = [await refusal(source, id) for id in listed[1:]]
-    causes = ["is not in", *["leads out of"] * 4, "has no file", "not a plain file", "more than one row", "1 have no id"]
+    causes = [
+        "is not in",
+        *["leads out of"] * 4,
+        "has no file",
+        "not a plain file",
+        "more than one row",
+        "1 have no id",
+    ]
     assert [cause for cause, reason in zip(causes, reasons, strict=True) if cause not in reason] == []
     assert (await db.connect(file="path", files=files, without_content="create").get("6")).content.size == 0
 

@@ -100,6 +100,7 @@ class Layout:
     def __init__(self, system: str, settings: RowSettings, headings: Sequence[str], taken: Sequence[str] = ()) -> None:
         """`taken` are columns that the source uses by itself."""
         self._system, self._headings, self._zone = system, headings, settings.zone or UTC
+        self._order = settings.order
         self.key = [self.column(name) for name in settings.key]
         # The columns that stand for something else than a property, and all those that a row must have.
         self._spent = {self.column(name) for name in taken}
@@ -205,10 +206,10 @@ class Layout:
             return self.millis(row[column])
         except ValueError as error:
             cause = str(error).partition(". Add ")[0]
-            raise ValueError(f"{column}: {cause}. Write it as 2020-12-31T14:30:00+01:00") from None
+            raise ValueError(f"{column}: {cause}. Write it as 2020-12-31T14:30:00+01:00, or set `order`") from None
 
     def millis(self, value: object) -> int:
-        return round(to_date(value, self._zone).timestamp() * 1000)
+        return round(to_date(value, self._zone, self._order).timestamp() * 1000)
 
 
 def _tidy(path: str) -> str:

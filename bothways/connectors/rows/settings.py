@@ -39,4 +39,5 @@ class RowSettings(ScanSettings):
     columns: Several[str] = Field((), description="The columns that become properties. Else all not named above.")
     geometry: Several[str] = Field((), description="Columns with shapes, which become WKT in longitude and latitude.")
     crs: str | None = Field(None, description='The coordinate system of shapes that name none, such as "EPSG:7853".')
+    order: Literal["dmy", "mdy"] | None = Field(None, description="How `created` and `modified` mean 03/04/2020.")
     zone: ZoneInfo | None = Field(None, description="The time zone of times that name none. Without it, UTC.")

@@ -4,6 +4,9 @@ import asyncio
 import errno
 import os
 import stat
+import unicodedata
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,14 +22,20 @@ class File(NamedTuple):
     path: str
     size: int
     modified_ns: int
+    # Unlike the other time, no copying tool can set this back.
+    changed_ns: int
 
     @property
     def token(self) -> str:
-        return f"{self.size}:{self.modified_ns}:{self.path}".encode(errors="backslashreplace").decode()
+        return f"{self.size}:{self.modified_ns}:{self.changed_ns}:{zlib.crc32(os.fsencode(self.path)):x}"
 
     @property
     def modified(self) -> int:
         return self.modified_ns // 1_000_000
+
+
+def _file(path: str, status: os.stat_result) -> File:
+    return File(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class View:
@@ -61,19 +70,23 @@ class View:
                 return None
             raise
 
-    def find(self, path: str) -> File:
+    def find(self, path: str, respell: bool = True) -> File:
         """Raises Rejected unless it is a plain file below the folder."""
         try:
             status = os.lstat(real := self._entry(path))
             if stat.S_ISLNK(status.st_mode):
                 status = os.lstat(real := self.inside(real))
         except (FileNotFoundError, NotADirectoryError):
+            # A Mac spells é with two characters, and most other systems with one.
+            for form in ("NFC", "NFD") if respell else ():
+                with suppress(Rejected):
+                    return self.find(unicodedata.normalize(form, path), respell=False)
             raise Rejected(f"the file {path!r} is not in {self._root}") from None
         except (OSError, ValueError) as error:
             raise Rejected(f"the file {path!r} cannot be read: {error}") from None
         if not stat.S_ISREG(status.st_mode):
             raise Rejected(f"{path!r} is not a plain file")
-        return File(real, status.st_size, status.st_mtime_ns)
+        return _file(real, status)
 
 
 class Shelf:
@@ -124,6 +137,6 @@ def read_piece(file: File, start: int, most: int) -> bytes:
         raise Stale(f"{file.path} has just gone") from None
     except OSError as error:
         raise Flaky(f"{file.path} cannot be read: {error.strerror}") from None
-    if (status.st_size, status.st_mtime_ns, len(data)) != (file.size, file.modified_ns, length):
+    if _file(file.path, status) != file or len(data) != length:
         raise Stale(f"{file.path} is being written")
     return data

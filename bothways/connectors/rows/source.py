@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from bothways.connectors.base import Connector, Cursor, Finding, Page
 from bothways.errors import BothwaysError
-from bothways.fingerprints import ASPECT, MIME, NAME, OWNER, PARENT, PROPERTY, TYPE, summary
+from bothways.fingerprints import ASPECT, MIME, NAME, PARENT, PROPERTY, TYPE, summary
 from bothways.nodes import FOLDER, INHERITED, Node, Permissions
 
 # How many documents `check` reads.
@@ -49,7 +49,7 @@ class Source(Connector):
         """As `get`, for any node but the root."""
 
     def holds(self, field: str) -> bool:
-        return field in (NAME, PARENT, TYPE, MIME, OWNER) or field.startswith((PROPERTY, ASPECT))
+        return field in (NAME, PARENT, TYPE, MIME) or field.startswith((PROPERTY, ASPECT))
 
     async def identity(self) -> str:
         await self.reach()
