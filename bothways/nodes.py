@@ -165,6 +165,8 @@ class Node:
     acl: str | None = field(default=None, compare=False)
     # True when a feed or listing could not show every property, association or extra. `get` always can.
     partial: bool = False
+    # True when the system has no record of its type, aspects, properties and extras, so it has not removed any.
+    undescribed: bool = False
     # The same in a partial read as in a full one if nothing changed in between. None when nothing can tell.
     revision: str | None = None
     # The connector's own notes for writing to this node, such as aspects that do not sync but must be kept.

@@ -4,10 +4,10 @@ Nothing is written here. The bases are set so that the ordinary merge does the r
 """
 
 from bothways.agents.link.contents import Contents, remember, remember_earlier
-from bothways.agents.link.converging import differing, view
+from bothways.agents.link.converging import differing, rebase_field, view
 from bothways.agents.link.visit import Visit
 from bothways.errors import Stale
-from bothways.fingerprints import MIME, TYPE, fingerprints, is_permission
+from bothways.fingerprints import ASPECT, EXTRA, MIME, PROPERTY, TYPE, fingerprints, is_permission
 from bothways.merge.fields import UNSENT, View, carry
 from bothways.nodes import DOCUMENT, FOLDER, label_order
 
@@ -38,6 +38,20 @@ async def rebase(v: Visit, contents: Contents) -> None:
     link.joined = link.repair = False
     for side in restored:
         link.sides[side].epoch = v.ctx.epochs[side]
+    for side in (0, 1):
+        if v.node(side).undescribed:
+            _overlook_losses(v, side)
+
+
+def _overlook_losses(v: Visit, side: int) -> None:
+    """What the side has forgotten is not removed from the other, and is sent again if it can be."""
+    seen = view(v, side)
+    for name in seen.changed & v.link.sides[side].base.keys():
+        plain = name == TYPE and seen.fields[TYPE] in (FOLDER, DOCUMENT)
+        if plain or (name not in seen.fields and name.startswith((ASPECT, PROPERTY, EXTRA))):
+            rebase_field(v.link.sides[side], name, seen.fields)
+            if v.ctx.writable(side):
+                v.link.sides[1 - side].base[name] = UNSENT
 
 
 def _differences(v: Visit, views: list[View]) -> set[tuple[str, str]]:

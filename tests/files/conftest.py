@@ -130,7 +130,7 @@ class Install(World):
             "in": {"from": "disk", "to": alf},
             "out": {"from": alf, "to": "disk"},
         }
-        route = ends[way] | {"lease": 0} | (rules or {})
+        route = ends[way] | (rules or {})
         self.file.write_text(yaml.safe_dump({"systems": systems, "routes": {"r": route}}))
 
     async def agree(self):

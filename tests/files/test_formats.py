@@ -54,6 +54,8 @@ def test_sidecars_as_editors_save_them(encoding):
         (b'{"properties": {"a:b": {"date": "2024-02-01 10:00"}}}', "time zone"),
         (b'{"tags": "one, two"}', "must be a list"),
         (b'{"tags": ["caf\xe9"]}', "utf-8"),
+        (b"", "empty"),
+        (b'{"tags": ["a",]}', "not JSON"),
         (b"[]", "one object"),
     ],
 )

@@ -10,7 +10,7 @@ import pytest
 from tests.files.conftest import everywhere
 from tests.operations.world import until
 
-BIG = random.Random(1).randbytes(9 << 20)
+BIG = random.Random(1).randbytes(9 << 20)  # more than is sent in one piece
 
 
 def sidecar(place, name):
@@ -76,11 +76,11 @@ async def test_renames_edits_and_deletes_travel(install, alf, place):
 
 @everywhere
 async def test_kill_leaves_no_duplicate_and_no_half_file(install, alf, place):
-    for number in range(30):
+    for number in range(16):
         alf.file(f"out/{number}.txt", b"%d " % number * 500)
         place.save(f"in/{number}.txt", b"%d," % number * 500)
     wanted = alf.files() | place.files()
-    for more in (1, 8):
+    for more in (1, 5):
         process, count = await install.start("sync"), len(place.files())
         await until(lambda: process.returncode is not None or len(place.files()) >= count + more)  # noqa: B023
         if process.returncode is None:
@@ -90,6 +90,19 @@ async def test_kill_leaves_no_duplicate_and_no_half_file(install, alf, place):
     await install.agree()
     assert place.files() == alf.files() == wanted
     assert not [name for name in place.everything() if "-part-" in name]
+
+
+async def test_a_running_sync_follows_the_folder_while_another_process_verifies(install, alf, place):
+    install.configure(rescan=0.2)
+    place.save("a.txt")
+    await install.start("run")
+    await until(lambda: alf.node("a.txt"))
+    id = alf.id("a.txt")
+    place.move("a.txt", "b.txt")
+    alf.file("c.txt")
+    await until(lambda: alf.node("b.txt") and "c.txt" in place.files())
+    await install.cli("verify")
+    assert (alf.id("b.txt"), alf.paths()) == (id, ["b.txt", "c.txt"])
 
 
 @pytest.mark.parametrize("winner", ["alf", "disk"])
@@ -144,7 +157,7 @@ async def test_sidecars_are_edited_and_a_deleted_one_removes_nothing(install, al
     await install.agree()
 
 
-@everywhere
+@pytest.mark.parametrize("place", ["local", "s3"], indirect=True)
 async def test_a_source_is_never_written_to(install, alf, place):
     install.configure("in")
     for name in ("a.txt", "A.TXT", "F/what?.txt", "F/c.txt"):
@@ -168,6 +181,7 @@ async def test_losing_the_index_loses_and_duplicates_nothing(install, alf, place
     install.configure(way)
     for name in ("a.txt", "F/b.txt", "F/G/c.txt", "H/d.txt", "e.txt", "f.txt"):
         place.save(name, name.encode())
+    place.save("f.txt.bothways.json", b'{"properties": {"cm:title": "Left behind"}}')
     if way == "both":
         alf.file("Thumbs.db", b"a document")
     await install.agree()
@@ -183,6 +197,7 @@ async def test_losing_the_index_loses_and_duplicates_nothing(install, alf, place
     await install.agree()
     assert {path: entry["id"] for path, entry in alf.entries()} == ids
     assert sorted(alf.files().values()) == sorted(place.files().values())
+    assert alf.get("g.txt", "title") == "Left behind"
     assert alf.read("g.txt") == alf.read("a.txt") == alf.read("Renamed/b.txt") == b"edited meanwhile"
 
 

@@ -178,6 +178,14 @@ async def test_a_file_that_is_open_for_writing_waits(connect, place):
     assert (await system.locate("/a.txt")).content.size == 4
 
 
+async def test_an_index_that_no_route_follows_takes_nothing_for_deleted(connect):
+    system = connect()
+    with pytest.raises(Unavailable, match="one state folder"):
+        await system.get("an id from another index")
+    await system.poll(None)
+    assert await system.get("an id from another index") is None
+
+
 async def test_a_users_save_is_not_overwritten_and_the_mode_is_kept(connect, place):
     place.save("a.txt", b"one")
     (place.path / "a.txt").chmod(0o600)

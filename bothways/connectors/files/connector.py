@@ -9,8 +9,9 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from bothways.connectors.base import Body, Change, Cursor, Finding, Forgetful, Page, Writable
@@ -34,7 +35,8 @@ _FOR_GOOD = (errno.EACCES, errno.EPERM, errno.EFBIG, errno.ENAMETOOLONG, errno.E
 _OUTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ESTALE, errno.ENOTCONN, errno.EHOSTDOWN, errno.EHOSTUNREACH)
 
 
-class _Parts(NamedTuple):
+@dataclass(frozen=True)
+class _Parts:
     index: Index
     scanner: Scanner
     reader: Reader

@@ -12,8 +12,8 @@ from bothways.connectors.base import SystemSettings
 _LOGINS = {
     "s3": {"user", "password", "endpoint"},
     "sftp": {"user", "password", "key_file", "known_hosts"},
-    "http": {"user", "password", "ca_file"},
-    "https": {"user", "password", "ca_file"},
+    "http": {"user", "password", "ca"},
+    "https": {"user", "password", "ca"},
 }
 
 
@@ -25,7 +25,7 @@ class FilesSettings(SystemSettings):
     user: str | None = Field(None, description="The account, or for S3 the access key's id.")
     password: SecretStr | None = Field(None, description="Its password, or for S3 the secret key.")
     endpoint: str | None = Field(None, description="The address of an S3 server other than Amazon's.")
-    ca_file: Path | None = Field(None, description="WebDAV: the certificates to trust, in place of the usual ones.")
+    ca: Path | None = Field(None, description="WebDAV: the certificates to trust, in place of the usual ones.")
     key_file: Path | None = Field(None, description="SFTP: a private key to sign in with.")
     known_hosts: Path | None = Field(None, description="SFTP: the file with the server's key. ~/.ssh/known_hosts.")
     options: dict[str, Any] = Field({}, repr=False, description="Passed to the fsspec back end. Treated as secret.")

@@ -47,6 +47,7 @@ def node_of(row: Row, above: Sequence[Row]) -> Node:
         notice=notes.get("notice"),
         ancestors=tuple(each.id for each in above),
         path=tuple(each.name for each in above),
+        undescribed=not (row.metadata or row.listed or row.read),
         partial=bool(row.trouble) or row.listed not in ("", row.read),
     )
     return sidecars.described(node, row.metadata) if row.metadata else node

@@ -27,7 +27,10 @@ def dumps(node: Node) -> str:
 
 def described(node: Node, text: str | bytes) -> Node:
     """The node with a sidecar's metadata. Raises ValueError."""
-    data = json.loads(text, object_pairs_hook=_unique)
+    try:
+        data = json.loads(text, object_pairs_hook=_unique)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON ({error})" if error.doc.strip() else "it is empty. Write {} in it") from None
     if not isinstance(data, dict):
         raise ValueError('it must be one object, such as {"properties": {"cm:title": "A title"}}')
     for key in sorted(data.keys() - set(_KEYS)):
@@ -48,8 +51,9 @@ def described(node: Node, text: str | bytes) -> Node:
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key := key.strip(), value) != value:
+        if (key := key.strip()) in found:
             raise ValueError(f"{key!r} is given twice")
+        found[key] = value
     return found
 
 

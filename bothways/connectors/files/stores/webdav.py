@@ -55,7 +55,7 @@ class WebDav(Store):
         password = settings.password.get_secret_value() if settings.password else ""
         return httpx.Client(
             auth=(settings.user, password) if settings.user else None,
-            verify=ssl.create_default_context(cafile=settings.ca_file),
+            verify=ssl.create_default_context(cafile=settings.ca),
             headers={"Accept-Encoding": "identity"},
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.connections * 2),
             timeout=httpx.Timeout(120, connect=15),
