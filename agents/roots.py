@@ -1,12 +1,14 @@
 """A route's two root folders: finding them, making a missing one, and knowing them again."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from bothways.agents import exports
 from bothways.agents.context import Context, shares_access
 from bothways.agents.looks import stamp_origin, stamped
-from bothways.connectors.base import Writable
+from bothways.connectors.base import Connector, Writable
+from bothways.connectors.gather import alongside, both, together
 from bothways.errors import ConfigError, Flaky, Halted, NameTaken
 from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fields, refs_in, with_fields
 from bothways.lenses.selection import MARKER
@@ -18,8 +20,7 @@ from bothways.tables.records import Feed, Tracking
 async def establish(ctx: Context) -> Tracking:
     """The first record of a route."""
     ends = ctx.route.ends
-    identities = [await system.identity() for system in ctx.systems]
-    found = [await system.locate(end.path) for system, end in zip(ctx.systems, ends, strict=True)]
+    identities, found = await alongside(_meet(ctx, ctx.systems), ctx.lease.look())
     for side, (end, root, other) in enumerate(zip(ends, found, found[::-1], strict=True)):
         if root and not root.folder:
             raise ConfigError(f"{end} is a document. Name a folder instead.")
@@ -41,9 +42,20 @@ async def establish(ctx: Context) -> Tracking:
     return tracking
 
 
+async def _meet(ctx: Context, systems: Sequence[Connector]) -> tuple[list[str], list[Node | None]]:
+    """Who answers at each address, and what is at each path. Each step would cost a far system a round trip."""
+    places = zip(systems, ctx.route.ends, strict=True)
+    identities = together(system.identity() for system in systems)
+    return await both(identities, together(system.locate(end.path) for system, end in places))
+
+
 async def _make(ctx: Context, side: int, original: Node) -> Node:
     await exports.check_root(ctx, 1 - side, original)
-    await ctx.lease.contend()
+    system, path = ctx.systems[side], ctx.route.ends[side].path
+    assert isinstance(system, Writable)
+    # Preparing is safe to race, so it need not wait for a lease that was free just now.
+    early = [] if ctx.lease.rival else [ctx.make_ready(side, system)]
+    parent = await alongside(system.locate(path.rpartition("/")[0] or "/"), ctx.lease.contend(), *early)
     writer = await ctx.writer(side)
     properties = {name: value for name, value in original.properties.items() if not any(refs_in(value))}
     root = replace(
@@ -55,17 +67,18 @@ async def _make(ctx: Context, side: int, original: Node) -> Node:
         notice=None,
         local=None,
     )
-    return await _make_at(writer, ctx.route.ends[side].path, narrowed(root, ctx.shared))
+    return await _make_at(writer, path, narrowed(root, ctx.shared), parent)
 
 
-async def _make_at(writer: Writable, path: str, node: Node) -> Node:
+async def _make_at(writer: Writable, path: str, node: Node, parent: Node | None = None) -> Node:
     above, _, name = path.rpartition("/")
     plain = Node(id="", parent="", name="", folder=True, type=FOLDER)
-    parent = await writer.locate(above or "/") or await _make_at(writer, above, plain)
+    parent = parent or await writer.locate(above or "/") or await _make_at(writer, above, plain)
     if not parent.folder:
         raise ConfigError(f"{writer.name}:{above} is a document, so no folder can be made in it.")
     with suppress(NameTaken):  # another route shares the folder, and got there first
-        await writer.create(replace(node, id="", parent=parent.id, name=name), None)
+        if made := await writer.create(replace(node, id="", parent=parent.id, name=name), None):
+            return made
     if made := await writer.locate(path):
         return made
     raise Flaky(f"{writer.name}:{path} was created, but cannot be found")
@@ -73,13 +86,14 @@ async def _make_at(writer: Writable, path: str, node: Node) -> Node:
 
 async def recognise(ctx: Context, tracking: Tracking) -> None:
     """Raises Halted unless the route's addresses and paths still lead to the folders that it was syncing."""
-    for side, (end, feed) in enumerate(zip(ctx.route.ends, tracking.feeds, strict=True)):
-        if await end.system.identity() != feed.identity:
+    ends = ctx.route.ends
+    identities, found = await _meet(ctx, [end.system for end in ends])
+    for side, (end, feed, root) in enumerate(zip(ends, tracking.feeds, found, strict=True)):
+        if identities[side] != feed.identity:
             raise Halted(
                 f"another repository is answering as {end.system.name}. If that is a mistake, mend its address. "
                 "To sync with this one, give the route a new name: equal files are linked and nothing is deleted."
             )
-        root = await end.system.locate(end.path)
         if root is None or root.id != feed.root:
             raise ctx.root_gone(side)
     ctx.bind((tracking.feeds[0].root, tracking.feeds[1].root))

@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
+W = TypeVar("W")
 
 # After this many seconds without a call, the last round says nothing about the next.
 IDLE = 0.5
@@ -138,3 +139,15 @@ async def together(calls: Iterable[Awaitable[V]]) -> list[V]:
             raise result
         results.append(result)
     return results
+
+
+async def both(first: Awaitable[V], second: Awaitable[W]) -> tuple[V, W]:
+    """As `together`, for results of two types."""
+    calls: list[Awaitable[Any]] = [first, second]
+    one, other = await together(calls)
+    return one, other
+
+
+async def alongside(main: Awaitable[V], *others: Awaitable[object]) -> V:
+    """The result of `main`, run `together` with calls whose results are not wanted."""
+    return (await both(main, together(others)))[0]

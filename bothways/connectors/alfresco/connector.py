@@ -38,8 +38,9 @@ from bothways.connectors.base import (
     Term,
     Versioned,
 )
-from bothways.fingerprints import ASPECT
+from bothways.connectors.gather import alongside
 from bothways.connectors.pace import Pace
+from bothways.fingerprints import ASPECT
 from bothways.nodes import Lock, Node, Permissions, Readers, Version
 
 
@@ -139,8 +140,7 @@ class Alfresco(Versioned, Lockable, Arbiter, Secured, Directory):
 
     async def prepare(self) -> None:
         self._dictionary.forget()
-        await self._editor.models()
-        await self._creator.staging.sweep()
+        await alongside(self._editor.models(), self._creator.staging.prepare())
         if self._creator.importer:
             await self._creator.importer.sweep()
 

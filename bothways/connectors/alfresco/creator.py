@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from bothways.connectors.alfresco import package, stamps
@@ -17,7 +18,7 @@ from bothways.connectors.alfresco.session import CLOCK_SLACK_MS, Json, Refusal, 
 from bothways.connectors.alfresco.sites import Sites
 from bothways.connectors.alfresco.staging import NotImported, Staging
 from bothways.connectors.alfresco.tracking import Recent, Tracking
-from bothways.connectors.gather import Gatherer
+from bothways.connectors.gather import Gatherer, alongside, together
 from bothways.errors import BothwaysError, Flaky, NameTaken, ParentMissing, Rejected, Unavailable
 from bothways.nodes import INHERITED, Node
 
@@ -25,7 +26,8 @@ MOST_NODES, MOST_BYTES, LANES = 200, 8 << 20, 6
 # Children wait for their folder's id, so this many folders of a package are looked up without waiting for the feed.
 LOOKED_UP = 32
 
-Outcome = Literal["look up", "await the feed", "not imported"]
+# None if the feed will show the node.
+Outcome = Node | Literal["not imported"] | None
 
 
 class Creator:
@@ -72,7 +74,12 @@ class Creator:
             return await self._sites.create(node, await self._feed.position())
         if "st:siteContainer" in node.aspects:
             node = replace(node, aspects=node.aspects | {"cm:tagscope"})  # where Share counts a container's tags
-        node = await self._authorities.provide(node)
+        if node.folder and self.staging.usable:
+            # A whole tree may be waiting for it, so what the next steps need is asked for at once.
+            needs = self._feed.position(), self._parent_takes_packages(node.parent)
+            node = await alongside(self._authorities.provide(node), *needs)
+        else:
+            node = await self._authorities.provide(node)
         born = await self._feed.position()
         # A cm:modified in the server's future would stand still, and hide edits, until that time.
         if node.audit.modified > (now := self._session.now()) + CLOCK_SLACK_MS:
@@ -83,7 +90,7 @@ class Creator:
             item = package.item(node, content, models, self._session.settings.language, born, next(self._serials))
             outcome = await self._pack(item) if item else "not imported"
             if outcome != "not imported":
-                return await self._look_up(node) if outcome == "look up" else None
+                return outcome
         return await self._through_rest(node, models, born)
 
     async def _parent_takes_packages(self, id: str) -> bool:
@@ -103,7 +110,9 @@ class Creator:
             fed = await self._tracking.works()
             if not self.staging.usable:
                 raise NotImported
-            await self.staging.run(package.build(items, await self._editor.models()))
+            wanted = [item for item in items if item.node.folder][:LOOKED_UP] if fed else items
+            built = package.build(items, await self._editor.models())
+            return dict.fromkeys(items) | await self.staging.run(built, partial(self._look_up_all, wanted, fed))
         except BothwaysError as error:
             return dict.fromkeys(items, error)
         except NotImported:
@@ -112,8 +121,16 @@ class Creator:
             # The server does not say which node it failed on. In turn, as two of them may want the same name.
             half = len(items) // 2
             return await self._import(items[:half]) | await self._import(items[half:])
-        wanted = set([item for item in items if item.node.folder][:LOOKED_UP] if fed else items)
-        return {item: "look up" if item in wanted else "await the feed" for item in items}
+
+    async def _look_up_all(self, items: list[Item], fed: bool) -> dict[Item, Node | None]:
+        parents = dict.fromkeys(item.node.parent for item in items if fed)
+        found = await alongside(together(self._look_up(item.node) for item in items), *map(self._learn, parents))
+        return dict(zip(items, found, strict=True))
+
+    async def _learn(self, parent: str) -> None:
+        """The new folders' database ids, so that the reads which their children make take one round trip."""
+        with contextlib.suppress(BothwaysError):
+            await self._tracking.learn(parent)
 
     async def _look_up(self, sent: Node) -> Node | None:
         """The new node, unless someone has touched it since: that edit must not pass for the server's own work."""
@@ -127,6 +144,7 @@ class Creator:
             ):
                 if found.folder:
                     self._note_folder(found)
+                    self._reader.expect(found)
                 return found
         return None
 

@@ -13,7 +13,7 @@ from bothways.connectors.alfresco.reader import Reader
 from bothways.connectors.alfresco.session import STORE, Json, Session, node_path
 from bothways.connectors.alfresco.tracking import LIVE, Recent, Tracking
 from bothways.connectors.base import Change, Cursor, Page
-from bothways.connectors.gather import Gatherer, shared, together
+from bothways.connectors.gather import Gatherer, alongside, both, shared, together
 from bothways.errors import Flaky, NoFeed, Rejected
 
 PAGE = 1000  # nodes
@@ -83,8 +83,10 @@ class Feed:
             return Page([], await self._first_cursor(), rewound=True)
 
     async def _first_cursor(self) -> Cursor:
-        await self._tracking.latest()
-        transactions, change_sets = await together(map(self._first_place, (TRANSACTIONS, CHANGE_SETS)))
+        # A feed that is switched off lists nothing, which must not pass for a place.
+        places = together(map(self._first_place, (TRANSACTIONS, CHANGE_SETS)))
+        transactions, change_sets = await alongside(places, self._tracking.latest())
+        self._note_position(transactions.time)
         return self._cursor(transactions, change_sets, None)
 
     async def cursor_at(self, time: int, transaction: int) -> Cursor:
@@ -125,12 +127,11 @@ class Feed:
         transactions, change_sets = Place(**cursor["transactions"]), Place(**cursor["change_sets"])
         todo = cursor["todo"]
         gap = self._session.clock() - cursor["polled"] > MEMORY
-        (commits, more), (edits, more_edits) = await together(
-            [
-                self._follow(TRANSACTIONS, transactions, 0 if todo else COMMITS),
-                self._follow(CHANGE_SETS, change_sets, COMMITS),
-            ]
+        lists = both(
+            self._follow(TRANSACTIONS, transactions, 0 if todo else COMMITS),
+            self._follow(CHANGE_SETS, change_sets, COMMITS),
         )
+        ((commits, more), (edits, more_edits)), (rows, todo) = await both(lists, self._next_rows(todo))
         if commits:
             todo = {
                 "ids": [commit.id for commit in commits],
@@ -139,10 +140,10 @@ class Feed:
                 "burying": False,
                 "after": 0,
             }
-        changes = await self._acl_changes(edits) if edits else []
-        if todo:
-            rows, todo = await self._next_rows(todo)
-            changes += await self._changes(rows)
+            changes, (rows, todo) = await both(self._acl_changes(edits), self._next_rows(todo))
+        else:
+            changes = await self._acl_changes(edits)
+        changes += await self._changes(rows) if rows else []
         return Page(
             changes,
             self._cursor(transactions, change_sets, todo),
@@ -186,6 +187,8 @@ class Feed:
         return commits, answer.get(listing.latest, 0)
 
     async def _acl_changes(self, edits: list[Commit]) -> list[Change]:
+        if not edits:
+            return []
         body = {"aclChangeSetIds": [commit.id for commit in edits]}
         acls = (await self._tracking.ask("acls", "acls", params={"maxResults": 0}, json=body))["acls"]
         if not acls:
@@ -205,8 +208,10 @@ class Feed:
         filters |= {"excludeNodeTypes": TOMBSTONE} if deletes else {}
         return await self._nodes(transactions, **filters, fromNodeId=after + 1, maxResults=PAGE)
 
-    async def _next_rows(self, todo: Json) -> tuple[list[Json], Json | None]:
+    async def _next_rows(self, todo: Json | None) -> tuple[list[Json], Json | None]:
         """A page of the rows of `todo`, and what is then left of it. Tombstones come last."""
+        if todo is None:
+            return [], None
         ids, after = todo["ids"], todo["after"]
         if todo["size"] <= PAGE:
             return sorted(await self._nodes(ids, **LIVE), key=lambda row: row["status"] == "d"), None

@@ -8,6 +8,7 @@ from bothways.connectors.alfresco.session import Json, Refusal, Session, node_pa
 from bothways.connectors.alfresco.shapes import LEASES
 from bothways.connectors.alfresco.staging import PRIVATE
 from bothways.connectors.base import Term
+from bothways.connectors.gather import together
 from bothways.errors import ConfigError, Flaky
 
 # An account that may not use the top folder keeps its leases at home, where only its own installs meet.
@@ -55,8 +56,8 @@ class Leases:
         await self._call("DELETE", node_path(self._files[lease, number]), None, 404, 409, params={"permanent": "true"})
 
     async def _find(self, lease: str) -> str | None:
-        for place in PLACES:
-            if entry := await self._below(place, f"{LEASES}/{lease}"):
+        for entry in await together(self._below(place, f"{LEASES}/{lease}") for place in PLACES):
+            if entry:
                 self._folders[lease] = entry["id"]
                 return self._folders[lease]
         return None
@@ -77,11 +78,8 @@ class Leases:
     async def _folder(self, parent: str, name: str, **more: Json) -> str | None:
         """Find or make it. None if the account may do neither."""
         body = {"name": name, "nodeType": "cm:folder"} | more
-        entry = (
-            await self._below(parent, name)
-            or await self._call("POST", node_path(parent, "children"), "entry", 403, 404, 409, json=body)
-            or await self._below(parent, name)  # another process may have been quicker
-        )
+        made = await self._call("POST", node_path(parent, "children"), "entry", 403, 404, 409, json=body)
+        entry = made or await self._below(parent, name)
         return entry["id"] if entry else None
 
     async def _below(self, parent: str, path: str) -> Json | None:

@@ -7,15 +7,16 @@ from bothways.connectors.alfresco import shapes, values
 from bothways.connectors.alfresco.dictionary import Dictionary
 from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
-from bothways.connectors.alfresco.tracking import BATCH, Row, Tracking
+from bothways.connectors.alfresco.tracking import BATCH, Recent, Row, Tracking
 from bothways.connectors.base import Body
-from bothways.connectors.gather import shared, together
+from bothways.connectors.gather import alongside, shared, together
 from bothways.errors import Flaky, Rejected, Stale
-from bothways.nodes import Association, Node, Permissions
+from bothways.nodes import INHERITED, Association, Node, Permissions
 
 LISTED = f"properties,aspectNames,{shapes.INCLUDE}"
 WHOLE = {"include": shapes.INCLUDE}
 FOLDERS_AT_ONCE = 20
+LONGEST_PATH = 500  # characters that surely fit in a URL
 # A listing leaves out a forum's nodes. One that asks for topics alone shows every type.
 FORUM_NODES = "(isPrimary=true AND nodeType='fm:topic')"
 
@@ -24,6 +25,8 @@ class Reader:
     def __init__(self, session: Session, dictionary: Dictionary, tracking: Tracking, facets: Facets) -> None:
         self._session, self._dictionary, self._tracking, self._facets = session, dictionary, tracking, facets
         self.from_rest = shared(self._from_rest, lanes=session.settings.connections)
+        # Folders that the feed alone has not sufficed for. Next time both requests leave at once.
+        self._need_rest: Recent[str, None] = Recent()
 
     async def close(self) -> None:
         await self.from_rest.close()
@@ -83,7 +86,9 @@ class Reader:
         return None
 
     async def get(self, id: str, handle: str | None = None) -> Node | None:
-        node, row = await self._read(id, handle, whole=True)
+        return await self._whole(id, *await self._read(id, handle, whole=True))
+
+    async def _whole(self, id: str, node: Node | None, row: Row | None) -> Node | None:
         try:
             return await self._complete(node, row.parents if row else None) if node and node.partial else node
         except Stale as stale:
@@ -95,23 +100,45 @@ class Reader:
         return (await self._read(id, handle, whole=False))[0]
 
     async def _read(self, id: str, handle: str | None, whole: bool) -> tuple[Node | None, Row | None]:
-        row = await self.row(id, handle)
+        early = self.from_rest(id) if id in self._need_rest else None
+        row = await (alongside(self.row(id, handle), early) if early else self.row(id, handle))
         if row and (not row.syncs or (row.node and row.node.permissions and not (whole and row.node.partial))):
+            self._need_rest.pop(id, None)
             return row.node, row
-        node = await self.from_rest(id)
-        if node and node.folder and not row and await self._tracking.handle(node):
-            row = await self.row(id, None)  # folders are read again and again, as the ancestors of other nodes
-        if node and not row:
-            return replace(node, watch=await self._tracking.watch(self._hint(id, handle))), None
-        return _completed(node, row) if node and row else node, row
+        return await self._with_row(await (early or self.from_rest(id)), row, handle)
+
+    async def _with_row(self, node: Node | None, row: Row | None, handle: str | None) -> tuple[Node | None, Row | None]:
+        if node is None:
+            return None, row
+        if node.folder:  # folders are read again and again, as the ancestors of other nodes
+            self._need_rest.put(node.id, None)
+            if not row and await self._tracking.handle(node):
+                row = await self.row(node.id, None)
+        if row:
+            return _completed(node, row), row
+        return replace(node, watch=await self._tracking.watch(self._hint(node.id, handle))), None
+
+    def expect(self, folder: Node) -> None:
+        """A new folder is about to be read. Only REST shows permissions that it has of its own."""
+        if folder.permissions != INHERITED:
+            self._need_rest.put(folder.id, None)
 
     async def locate(self, path: str) -> Node | None:
-        entry = await self._session.call("GET", node_path("-root-"))
-        for name in filter(None, path.split("/")):
-            if not entry["isFolder"] or (child := await self.child_entry(entry["id"], name)) is None:
-                return None
-            entry = child
-        return await self.get(entry["id"])
+        names = [name for name in path.split("/") if name]
+        entry = await alongside(self._entry_at(names), self._dictionary.models(), self._tracking.works())
+        if (node := await self._if_synced(entry)) is None:
+            return None
+        return await self._whole(node.id, *await self._with_row(node, await self.row(node.id, None), None))
+
+    async def _entry_at(self, names: list[str]) -> Json | None:
+        if not names:
+            return await self._session.call("GET", node_path("-root-"), params=WHOLE)
+        if len(path := "/".join(names)) <= LONGEST_PATH and all(map(_fits_a_path, names)):
+            entry = await self._session.find(node_path("-root-"), relativePath=path, **WHOLE)
+            if entry is None or entry["name"].lower() == names[-1].lower():
+                return entry
+        parent = await self._entry_at(names[:-1])
+        return await self.child_entry(parent["id"], names[-1]) if parent and parent["isFolder"] else None
 
     async def child(self, parent: str, name: str) -> Node | None:
         entry = await self.child_entry(parent, name)
@@ -123,11 +150,10 @@ class Reader:
     async def child_entry(self, parent: str, name: str) -> Json | None:
         if not name or "/" in name or values.fault(name):
             return None
-        if min(name[0], name[-1]) > " " and len(name) <= 255:
+        if _fits_a_path(name):
             entry = await self._session.find(node_path(parent), relativePath=name, include=shapes.INCLUDE)
             if entry is None or entry["id"] != parent:
                 return entry
-        # The server trims the steps of a path, and a long one would not fit in a URL.
         async for entry in self._listing(parent):
             if entry["name"].lower() == name.lower():
                 return entry
@@ -195,6 +221,11 @@ class Reader:
         # A pair can be set only once. The node's own entry wins, and among inherited ones a deny does.
         ordered = [*sorted(inherited, reverse=True), *shapes.read_entries(access.get("locallySet", ()))]
         return Permissions(False, frozenset({entry[:2]: entry for entry in ordered}.values()))
+
+
+def _fits_a_path(name: str) -> bool:
+    """The server trims the steps of a path, and a long one would not fit in a URL."""
+    return min(name[0], name[-1]) > " " and len(name) <= 255 and not values.fault(name)
 
 
 def _completed(node: Node, row: Row) -> Node:

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import itertools
 import secrets
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import httpx
 
@@ -11,8 +13,11 @@ from bothways.connectors.alfresco.editor import write_permissions
 from bothways.connectors.alfresco.feed import Feed
 from bothways.connectors.alfresco.session import STORE, Refusal, RolledBack, Session, node_path
 from bothways.connectors.alfresco.shapes import STAGING
+from bothways.connectors.gather import alongside
 from bothways.errors import BothwaysError, Flaky, Unavailable
 from bothways.nodes import Permissions
+
+T = TypeVar("T")
 
 PRIVATE = write_permissions(Permissions(inherit=False))
 
@@ -43,6 +48,12 @@ class Staging:
             with contextlib.suppress(BothwaysError):
                 await self.sweep(self._prefix)
 
+    async def prepare(self) -> None:
+        await self.sweep()
+        if self.usable:
+            with contextlib.suppress(Refusal):  # the first package will find that out
+                await self.open()
+
     async def sweep(self, prefix: str = "") -> None:
         """Remove files that were left behind. Another process that loses one that it was using notices that."""
         self._littered = False
@@ -56,14 +67,19 @@ class Staging:
             self._littered = True
             raise
 
-    async def run(self, package: bytes) -> None:
-        """Raises NotImported, or an error after which the package may or may not have been imported."""
+    async def run(self, package: bytes, then: Callable[[], Awaitable[T]]) -> T:
+        """Import it, and run `then` while its file is being removed.
+
+        Raises NotImported, or an error after which the package may or may not have been imported.
+        """
         if self._littered:
             await self.sweep(self._prefix)
         name = f"{self._prefix}-{next(self._serials)}.acp"
         self._in_use.add(name)
         try:
-            await self._import(*await self._upload(name, package))
+            folder, file = await self._upload(name, package)
+            await self._import(folder, file)
+            return await alongside(then(), self._confirm(file))
         except (Flaky, Unavailable, asyncio.CancelledError):
             self._littered = True
             raise
@@ -98,12 +114,15 @@ class Staging:
         except BothwaysError:
             await self._discard(file)
             raise
+        if not offered:
+            await self._confirm(file)
+            self._session.actions_refused = True
+            raise NotImported
+
+    async def _confirm(self, file: str) -> None:
         # The server reports success, and does nothing, for a file that is not there.
         if not await self._remove(file):
             raise Flaky(f"{self._session.name}: a package was removed from {STAGING} while in use")
-        if not offered:
-            self._session.actions_refused = True
-            raise NotImported
 
     async def _remove(self, file: str) -> bool:
         self._feed.unreported.put(file, None)

@@ -84,12 +84,12 @@ class Tracking:
         lanes = max(1, settings.connections // 4)
         self.row: Gatherer[int, Row | None] = Gatherer(self._rows, size=BATCH, lanes=lanes, longest=0.1)
         self._family: Gatherer[int, Json | None] = Gatherer(self._families, size=20, lanes=lanes)
-        self._learn = shared(self._learn_children, lanes)
+        self.learn = shared(self._learn_children, lanes)
         self._probe: Gatherer[None, int] = shared(lambda _: self.latest())
         self._reading_models = asyncio.Lock()
 
     async def close(self) -> None:
-        await together(each.close() for each in (self.row, self._family, self._learn, self._probe))
+        await together(each.close() for each in (self.row, self._family, self.learn, self._probe))
 
     def forget(self) -> None:
         """After a restore, database ids are given out again."""
@@ -272,7 +272,7 @@ class Tracking:
         start = max(depth for depth, id in enumerate(chain) if id is None or id in self.handles)
         for parent, child in zip(chain[start:], chain[start + 1 :], strict=False):
             if child not in self.handles:
-                await self._learn(parent)
+                await self.learn(parent)
         return self.handles.get(node.id)
 
     async def _learn_children(self, parent: str | None) -> None:
