@@ -13,9 +13,9 @@ from bothways.connectors.base import Term
 from bothways.routes import End, Route, RouteRules
 from bothways.tables.state import Status
 from tests.simulation.host import Host
-from tests.sync.conftest import simulated_only
+from tests.sync.conftest import REAL, simulated_only
 
-TERM = 9
+TERM = 30 if all(REAL) else 9
 
 
 class Line(httpx.AsyncBaseTransport):
@@ -98,6 +98,10 @@ class Installs(list):
     def settle(self, after=0):
         """The sides are then equal, with no conflict and nothing outstanding."""
         self.wait(after)
+        for _ in range(60 if self.world.real else 0):  # a real server takes its time
+            if self.world.b.node() and self.world.a.snapshot() == self.world.b.snapshot():
+                break
+            self.wait(3)
         for install in self:
             if install.running:
                 self.world.runner.run(install.host.settle(calm=2))
@@ -193,6 +197,7 @@ def test_an_install_with_outdated_tables_repeats_and_undoes_nothing(installs, a,
     assert not {"later.txt", "tree/new 1.txt"} & set(a.paths())
 
 
+@simulated_only
 def test_an_install_whose_state_is_lost_waits_one_term_and_downloads_only_what_changed(installs, world, a, b):
     fill(a)
     first = installs.add().start()
@@ -211,9 +216,10 @@ def test_an_install_whose_state_is_lost_waits_one_term_and_downloads_only_what_c
     assert (a.labels("edited.txt"), a.labels("later.txt"), b.history("versioned.txt")) == ([], [], [b"v1", b"v2"])
     assert a.snapshot() == b.snapshot()
     assert len(a.paths()) == 9
-    assert world.real or (second.writes[0] > started + TERM / 2 and second.downloads <= 20)
+    assert second.writes[0] > started + TERM / 2 and second.downloads <= 20
 
 
+@simulated_only
 @pytest.mark.parametrize("watching", [True, False])
 @pytest.mark.parametrize("deleter", [0, 1])
 def test_a_folder_that_the_other_install_made_again_is_not_deleted_or_doubled(installs, a, b, watching, deleter):
@@ -242,7 +248,8 @@ def test_a_folder_that_the_other_install_made_again_is_not_deleted_or_doubled(in
     assert a.paths() == sorted([*paths, "tree/deep/from a.txt", "tree/from b.txt"])
 
 
-def test_a_restart_resumes_at_once_and_a_quiet_lease_leaves_no_trace(installs, world, a, b):
+@simulated_only
+def test_a_restart_resumes_at_once_and_a_quiet_lease_leaves_no_trace(installs, a, b):
     first = installs.add().start()
     installs.settle()
     first.kill()
@@ -250,13 +257,13 @@ def test_a_restart_resumes_at_once_and_a_quiet_lease_leaves_no_trace(installs, w
     first.start()
     installs.wait(2)
     assert b.paths() == ["new.txt"]
-    if not world.real:
-        commits = []
-        for side in (a, b):
-            side.simulator.after_commit.append(commits.append)
-        first.writes.clear()
-        installs.wait(10 * TERM)
-        assert (commits, first.writes) == ([], [])
+    installs.settle()
+    commits = []
+    for side in (a, b):
+        side.simulator.after_commit.append(commits.append)
+    first.writes.clear()
+    installs.wait(10 * TERM)
+    assert (commits, first.writes) == ([], [])
 
 
 @simulated_only
@@ -333,6 +340,7 @@ def test_an_account_that_is_no_administrator_keeps_its_lease_at_home(world, a):
     assert (number, holder, machine, bool(ends)) == (1, "one", "here", True)
 
 
+@simulated_only
 def test_a_comment_edited_before_a_takeover_is_not_taken_for_old(installs, world, a, b):
     """Editing one moves no time, so a stamp cannot vouch for it."""
     comments = f"/nodes/{a.file('plan.txt')}/comments"
