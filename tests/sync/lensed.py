@@ -37,6 +37,8 @@ def differences(world):
 
 def quiet(world, outstanding=0):
     """Run until nothing is left to do. `verify` must then agree, and nothing more be written."""
+    if world.real:
+        world.run(4)  # on a busy server one read of the feed can outlast the calm that `settle` waits for
     world.settle()
     assert len(world.outstanding()) == outstanding, world.outstanding()
     if not outstanding:
