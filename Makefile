@@ -40,6 +40,7 @@ format: install ## Format the code
 
 docs: install ## Rewrite the tables in docs/configuration.md from the settings models
 	$(BIN)/python -m bothways.settings.reference docs/configuration.md
+	$(BIN)/python -m bothways.settings.reference docs/solr.md
 	$(BIN)/python -m bothways.settings.reference docs/migration.md
 
 constraints: ## Pin the versions that are now in .venv

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from bothways.agents.lease import Lease
+from bothways.agents.offers import Offers
 from bothways.connectors.base import Connector, Historic, Versioned, Writable
 from bothways.connectors.gather import Gatherer
 from bothways.connectors.sink import Sink
@@ -35,8 +36,9 @@ class Context:
         self.folders: dict[tuple[str, ...], Awaitable[str]] = {}
         target = route.ends[1].system
         self.outlet = target.outlet(route) if isinstance(target, Sink) else None
-        # The lists of readers whose keys this process has told that a node uses them.
-        self.cited: dict[str, None] = {}
+        # The lists of readers whose keys this process has told that a node uses them, and in which epochs.
+        self.cited: dict[str, tuple[int, int]] = {}
+        self.offers = Offers(clock)
         # Whether everyone may read a folder, asked once for all the nodes below it that are in hand.
         self.publicity: Gatherer[str, bool] | None = None
         self.roots = ("", "")

@@ -42,6 +42,8 @@ class Look:
     # Settle differences that neither side made, or keep the node whatever was deleted.
     repair: bool = False
     keep: bool = False
+    # Under which the process that sent this may still have the node in its `Offers`.
+    offer: int | None = None
     epochs: tuple[int, int] = (0, 0)
 
 

@@ -1,6 +1,10 @@
 """Turning what the source's feed and listings show into events, for the tracker and the surveyor of a sink's route."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from hashlib import blake2b
+
+import msgpack
 
 from bothways.agents.context import Context
 from bothways.agents.events import Look
@@ -10,11 +14,18 @@ from bothways.agents.sink.rolls import total_of
 from bothways.agents.survey import listings
 from bothways.connectors.base import Change, Cursor, Page
 from bothways.connectors.sink import Access, Outlet
-from bothways.fingerprints import fingerprint, permission_fields, summary
+from bothways.fingerprints import fingerprint, permission_fields
 from bothways.lenses.lens import original
 from bothways.nodes import Node
 from bothways.tables import keys
 from bothways.tables.records import Pair, Sight
+
+
+def _plain(value: object) -> object:
+    return sorted(value) if isinstance(value, frozenset) else dict(value) if isinstance(value, Mapping) else repr(value)
+
+
+_packer = msgpack.Packer(datetime=True, default=_plain)
 
 
 def outlet_of(ctx: Context) -> Outlet:
@@ -33,9 +44,17 @@ def sights_of(ctx: Context, node: Node) -> list[bytes]:
         if node.permissions is None:
             return []
         access = permission_fields(node.permissions)
-    rest = node.path, node.acl, node.content.token, node.audit.modified, access
-    whole = [] if node.partial else [fingerprint((summary(node, "").hex(), rest))]
-    return [*whole, fingerprint((node.revision, node.name, rest))] if node.revision else whole
+    rest = node.name, node.path, node.parent, node.acl, node.content, node.audit.modified, access
+    sights = [_hash((node.revision, rest))] if node.revision else []
+    if not node.partial:
+        fields = node.type, node.properties, node.extras, node.translations, node.aspects, node.associations
+        sights.insert(0, _hash((fields, node.label, node.owner, node.lock, node.audit, rest)))
+    return sights
+
+
+def _hash(value: object) -> bytes:
+    """Quicker than `fingerprint`. Equal values may differ in it, which costs only a read."""
+    return blake2b(_packer.pack(value), digest_size=8).digest()
 
 
 def look_at(ctx: Context, node: Node) -> tuple[str, Look]:
@@ -84,19 +103,21 @@ def report(ctx: Context, out: Outbox, changes: list[Change]) -> None:
 
 async def announce(ctx: Context, out: Outbox, folder: Node, new: bool) -> None:
     """Have the folder's children looked at. Those of a new folder are enrolled by the page, to spare an event each."""
-    roll, place = keys.roll(ctx.name, folder.id), Pair((folder.id, ""))
-    page: list[tuple[str, Look]] = []
+    roll, place = keys.roll(ctx.name, folder.id), Pair((folder.id, "")) if new else None
+    page: list[Node] = []
+    read = ctx.clock()
 
     async def send() -> None:
+        children = [keys.node(ctx.name, 0, node.id) for node in page]
+        offer = ctx.offers.make(page, read) if new else None
         if new and page:
-            out.send(roll, Enrol([key for key, _ in page]))
-        for key, look in page:
-            look.parent, look.sight = (place, look.sight) if new else (None, None)
-            await out.stream(key, look)
+            out.send(roll, Enrol(children))
+        for key, node in zip(children, page, strict=True):
+            await out.stream(key, Look(0, node.id, node.handle, parent=place, offer=offer, epochs=ctx.epochs))
         page.clear()
 
     async for node in ctx.systems[0].children(folder):
-        page.append(look_at(ctx, node))
+        page.append(node)
         if len(page) == PAGE:
             await send()
     await send()

@@ -10,7 +10,7 @@ from bothways.agents.outbox import Outbox, Wait
 from bothways.agents.seam import Outcome
 from bothways.agents.sink.announcing import announce, outlet_of, shares_readers, sights_of
 from bothways.agents.sink.attempts import attempt, next_version
-from bothways.agents.sink.events import Cite, Enrol, Listed, Recall
+from bothways.agents.sink.events import Enrol, Listed, Recall
 from bothways.agents.sink.reading import item_of, shaped
 from bothways.agents.sink.rolls import AFTERMATH
 from bothways.connectors.base import Writable
@@ -30,6 +30,8 @@ async def keep_delivery(ctx: Context, out: Outbox, event: object, stored: object
     record = stored if isinstance(stored, Delivery) else Delivery()
     match event:
         case Look() if is_old_news(record, event):
+            if event.gone:
+                ctx.offers.withdraw(keys.node_of(out.key)[1])
             return out.unchanged()
         case Look():
             record.handle, record.forced = event.handle or record.handle, record.forced or event.repair
@@ -47,6 +49,8 @@ async def keep_delivery(ctx: Context, out: Outbox, event: object, stored: object
         case _ if not record.flag:
             return out.unchanged()
     courier = _Courier(ctx, out, record)
+    if stored is None and isinstance(event, Look) and event.offer and event.epochs == ctx.epochs:
+        courier.offered = ctx.offers.take(event.offer, courier.id)
     record.sights = []
     if await attempt(ctx, out, record, courier.visit) and courier.absent:
         # Kept for a while, so that an event from before the node left finds its version.
@@ -67,6 +71,7 @@ class _Courier:
         self.ctx, self.out, self.record, self.outlet = ctx, out, record, outlet_of(ctx)
         self.id = keys.node_of(out.key)[1]
         self.absent, self.read_at = False, 0.0
+        self.offered: tuple[Node, float] | None = None
 
     @property
     def memo(self) -> Value:
@@ -80,6 +85,10 @@ class _Courier:
         await self.out.save(replace(self.record, flag=self.out.meanwhile))
 
     async def read(self) -> Item | None:
+        if self.offered:
+            (offered, self.read_at), self.offered = self.offered, None
+            if self.ctx.inside(0, offered):
+                return await item_of(self.ctx, offered)
         node = await self.ctx.get(0, self.id, self.record.handle)
         return node and await item_of(self.ctx, node)
 
@@ -107,10 +116,10 @@ class _Courier:
             out.send(keys.roll(ctx.name, node.parent), Enrol([out.key]))
             record.parent = node.parent
         shared = shares_readers(ctx, node)
-        if node.acl and shared and node.acl not in ctx.cited:
-            ctx.cited[node.acl] = None
+        if node.acl and shared and ctx.cited.get(node.acl) != ctx.epochs:
+            ctx.cited[node.acl] = ctx.epochs
             try:
-                out.send(keys.readers(ctx.name, node.acl), Cite())
+                out.send(keys.readers(ctx.name, node.acl), Look(0, node.acl, epochs=ctx.epochs))
                 await out.flush()
             except BaseException:
                 ctx.cited.pop(node.acl, None)

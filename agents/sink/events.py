@@ -23,11 +23,6 @@ class Recall:
 
 
 @stored
-class Cite:
-    """To a list of readers: a node uses it."""
-
-
-@stored
 class Admit:
     """From the Line: it is this follow-up's turn."""
 

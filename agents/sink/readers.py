@@ -6,7 +6,6 @@ from bothways.agents.outbox import Outbox
 from bothways.agents.seam import Outcome
 from bothways.agents.sink.announcing import outlet_of
 from bothways.agents.sink.attempts import attempt, next_version
-from bothways.agents.sink.events import Cite
 from bothways.agents.sink.reading import readers_in
 from bothways.fingerprints import fingerprint
 from bothways.tables.deliveries import Delivery
@@ -16,7 +15,7 @@ from bothways.tables.state import Status
 async def keep_readers(ctx: Context, out: Outbox, event: object, stored: object) -> Outcome:
     acl = out.key.split("/", 2)[2]
     record = stored if isinstance(stored, Delivery) else Delivery(f"the permissions {acl}")
-    if stored is None and not (isinstance(event, Cite) or (isinstance(event, Look) and not event.access)):
+    if stored is None and not (isinstance(event, Look) and not event.access):
         return out.unchanged()  # a feed covers its whole system, and no node of this route uses that list
     record.forced = record.forced or (isinstance(event, Look) and event.repair)
 

@@ -58,7 +58,20 @@ async def _read_access(ctx: Context, item: Item) -> None:
     elif node.permissions is not None:
         with suppress(Rejected):
             item.permissions = await item.source.effective_permissions(node)
-            item.readers = readers_of(item.permissions)
+            item.readers = await _nearest_wins(item, readers_of(item.permissions))
+
+
+async def _nearest_wins(item: Item, readers: Readers) -> Readers:
+    """The entries in force do not say which is nearer, and a grant lifts a deny of that authority from further up."""
+    doubted, lifted, node, above = set(readers.denied), set[str](), item.node, list(item.node.ancestors)
+    while doubted and node.permissions:
+        own = readers_of(node.permissions)
+        lifted |= doubted & own.allowed
+        doubted -= own.allowed | own.denied
+        if not (doubted and above and node.permissions.inherit and (parent := await item.source.glance(above.pop()))):
+            break
+        node = parent
+    return Readers(readers.allowed | lifted, readers.denied - lifted)
 
 
 async def _is_public(ctx: Context, id: str) -> bool:

@@ -5,7 +5,9 @@ import itertools
 import pytest
 
 from bothways.agents.events import Go, Look, Retry
+from bothways.agents.offers import Offers
 from bothways.connectors.sink import Access, Reply
+from bothways.nodes import Node
 from bothways.operations.sinks import verify_sink
 from bothways.operations.verifying import Checked
 from bothways.tables.state import Status
@@ -145,3 +147,14 @@ def test_verify_finds_and_mends_missing_stale_and_orphaned_nodes(world, a, shelf
         world.send(key, look)
     world.sync()
     assert world.do(differences()) == []
+
+
+def test_an_offer_is_void_once_the_node_is_known_to_be_gone_or_it_is_old():
+    now = [0]
+    offers = Offers(lambda: now[0])
+    nodes = [Node(id=id, parent="", name=id, folder=False, type="t", partial=id == "d") for id in "abcd"]
+    number = offers.make(nodes, 0)
+    offers.withdraw("b")
+    assert [offers.take(number, id) for id in "aabd"] == [(nodes[0], 0), None, None, None]
+    now[0] = 601
+    assert offers.take(number, "c") is None

@@ -65,6 +65,8 @@ class Security:
         # Some names, such as -me-, stand for someone else.
         if entry is None or entry["id"].lower() != name.lower() or not entry.get("enabled"):
             return None
+        if entry.get("capabilities", {}).get("isGuest"):
+            return None
         # In one page: a membership that changes between two could hide a group that is denied.
         page = await self._session.call("GET", f"{path}/groups", "list", params={"maxItems": MOST_GROUPS})
         if page["pagination"].get("hasMoreItems"):

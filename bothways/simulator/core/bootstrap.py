@@ -45,5 +45,5 @@ def populate(repo: Repository) -> None:
     add(system, "sys:container", "authorities", "sys:authorities", "sys:children")
     details = {"cm:firstName": "Administrator", "cm:email": "admin@alfresco.com", "cm:homeFolder": home.ref}
     admin = people.add_person(repo, "admin", "admin", details)
-    people.add_person(repo, "guest", None, {"cm:firstName": "Guest"})
+    people.add_person(repo, "guest", None, {"cm:firstName": "Guest"}).enabled = False
     people.join(repo, people.add_group(repo, ADMINISTRATORS), admin)
