@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import sys
 import time
 import traceback
@@ -18,14 +19,15 @@ def verdict(seed):
     return violation and str(violation)
 
 
-def plant(bug):
+def prepare(bug):
+    logging.disable()  # the engine reports each fault that it meets
     if bug:
         BUGS[bug].start()
 
 
 def run_seeds(seeds, jobs, bug):
     started, failures = time.monotonic(), 0
-    with ProcessPoolExecutor(jobs, initializer=plant, initargs=(bug,)) as pool:
+    with ProcessPoolExecutor(jobs, initializer=prepare, initargs=(bug,)) as pool:
         for done, (seed, found) in enumerate(zip(seeds, pool.map(verdict, seeds, chunksize=5), strict=True), 1):
             if found:
                 failures += 1
@@ -58,7 +60,7 @@ def main():
     options = parser.parse_args()
     if options.replay is None:
         return run_seeds(range(options.first, options.first + options.seeds), options.jobs, options.bug)
-    plant(options.bug)
+    prepare(options.bug)
     given = json.loads(options.replay)
     return replay(draw(given) if isinstance(given, int) else Script.load(given), options.shrink)
 
