@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from bothways.connectors.base import Arbiter, Term
 from bothways.connectors.fence import fenced
@@ -155,8 +155,13 @@ class Lease:
                     if term.holder == self._install and term.ends:
                         await arbiter.extend_term(self._name, term.number, LINGER if self._cut_short else 0)
 
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """Kept, because a connector may check its fences from a thread."""
+        return asyncio.get_running_loop()
+
     def _now(self) -> tuple[float, float]:
-        return asyncio.get_running_loop().time(), self._clock()
+        return self._loop.time(), self._clock()
 
     def _age(self, moment: tuple[float, float] | None) -> float:
         """In terms. By two clocks, as the steady one stands still while a machine sleeps, and the other can go back."""
