@@ -131,7 +131,7 @@ async def _arrived(v: Visit, look: Look) -> Outcome:
     copy.handle = look.handle
     v.watch(look.side, look.watch)
     echo = link.sides[link.origin].sight and is_echo(look, copy, link.folder)
-    if link.interrupted or link.summonses or not echo:
+    if link.interrupted or link.summonses or not (echo and look.sight):
         return await conduct(v, look)
     link.unread_copy = link.maybe_bare = link.needed = False
     copy.sight, copy.token, copy.seen = look.sight, look.sight.token, look.sight.modified
@@ -180,8 +180,8 @@ def _take_in(v: Visit, event: object) -> bool | None:
         case events.Summon():
             ballots.note_summons(v, event.summons)
         case events.Counted():
-            return ballots.count([removal and removal.ballot, *(known.opening for known in link.sides)], event)
-        case events.Wake() if link.status == Status.WAITING and not link.tries:
+            return ballots.count([removal.ballot if removal else None, *(known.opening for known in link.sides)], event)
+        case events.Wake() if link.status == Status.WAITING:
             link.sides[0].opening = link.sides[1].opening = None
             if removal:
                 removal.ballot = None

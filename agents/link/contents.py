@@ -1,11 +1,10 @@
 """Bytes and version histories. They are read only when a cheaper sign says that they may have changed."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
 
+from bothways.agents.link.hashing import checked, digest
 from bothways.agents.link.visit import Visit
 from bothways.connectors.base import Body, Historic, Versioned
-from bothways.errors import Flaky
 from bothways.fingerprints import MIME
 from bothways.merge.fields import OURS, UNSENT
 from bothways.merge.versions import Note, next_label, note_of, noted
@@ -16,29 +15,6 @@ EMPTY = hashlib.sha256().digest()
 CONTENT = "content"
 # Up to this size a document is downloaded once in a visit, and before the other side is locked for it.
 _SMALL = 64 << 10
-
-
-async def checked(body: Body, size: int, done: Callable[[bytes], Awaitable[None]]) -> Body:
-    """Pass bytes on, hashing them. The last chunk, without which no upload commits, waits for `done`."""
-    sha, count, held = hashlib.sha256(), 0, b""
-    async for chunk in body:
-        if chunk:
-            if held:
-                yield held
-            sha.update(chunk)
-            count, held = count + len(chunk), chunk
-    if count != size:
-        raise Flaky(f"a download gave {count} bytes instead of {size}")
-    await done(sha.digest())
-    if held:
-        yield held
-
-
-async def digest(body: Body) -> bytes:
-    sha = hashlib.sha256()
-    async for chunk in body:
-        sha.update(chunk)
-    return sha.digest()
 
 
 def remember(side: Side, node: Node, sha: bytes | None) -> None:

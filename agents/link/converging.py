@@ -58,6 +58,11 @@ def view(v: Visit, side: int) -> View:
     return View(fields, changed, extracted_fields(known.base, changed) if by_extraction else set())
 
 
+def _urgency(trouble: Exception) -> tuple[bool, bool]:
+    """A wait that an event ends must not hide one that only a short timer does."""
+    return isinstance(trouble, Rejected), not (isinstance(trouble, Wait) and trouble.delay)
+
+
 def _values(writes: dict[str, Write]) -> Fields:
     return {name: write.value for name, write in writes.items()}
 
@@ -180,7 +185,7 @@ class Convergence:
                 asked.add((side, id))
                 v.out.send(v.key(side, id), Ask(v.out.key, side, id))
         if self.blocked:
-            raise max(self.blocked.values(), key=lambda error: isinstance(error, Rejected))
+            raise max(self.blocked.values(), key=_urgency)
         for side, known in enumerate(v.link.sides):
             known.opening = None
             for name in [name for name, mark in known.base.items() if mark == OURS]:

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from bothways.agents import scope
 from bothways.agents.context import Context
-from bothways.agents.link.contents import CONTENT, digest
+from bothways.agents.link.contents import CONTENT
+from bothways.agents.link.hashing import digest
 from bothways.agents.looks import stamped
 from bothways.connectors.base import Lockable
 from bothways.errors import Stale

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 
 from bothways.agents.context import Context
 from bothways.agents.events import Look
-from bothways.agents.link.contents import digest
+from bothways.agents.link.hashing import digest
 from bothways.connectors.base import Body, Versioned, Writable
 from bothways.errors import ConfigError, Rejected, Stale
 from bothways.fingerprints import PARENT, fields_of, fingerprint, with_fields

@@ -6,7 +6,8 @@ from functools import partial
 
 from bothways.agents.context import Context
 from bothways.agents.events import Look
-from bothways.agents.link.contents import CONTENT, digest
+from bothways.agents.link.contents import CONTENT
+from bothways.agents.link.hashing import digest
 from bothways.agents.sink.announcing import look_at, look_at_root, outlet_of, shares_readers
 from bothways.agents.sink.delivering import is_old_news
 from bothways.agents.sink.reading import item_of, readers_in, shaped

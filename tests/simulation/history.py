@@ -5,7 +5,8 @@ Like the checks that read it, this imports nothing of the engine or the connecto
 
 from typing import NamedTuple
 
-from tests.simulation.users import EDITORS, MARK, READERS, TEXTS
+from tests.simulation.desk import EDITORS, MARK, READERS
+from tests.simulation.users import TEXTS
 
 USER, SYNC, SERVER = "user", "sync", "server"
 MARK_FIELD = f"property/{MARK}"

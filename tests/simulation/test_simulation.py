@@ -10,9 +10,10 @@ import pytest
 
 from bothways.simulator import Simulator
 from tests.simulation.bugs import BUGS
+from tests.simulation.desk import EDITORS, Desk, enrol, over_http
 from tests.simulation.script import Script, Step, draw
 from tests.simulation.shrink import shrink
-from tests.simulation.users import ACTIONS, EDITORS, Desk, User, enrol, over_http
+from tests.simulation.users import ACTIONS, User
 from tests.simulation.world import play
 
 HERE = Path(__file__).parent

@@ -20,10 +20,11 @@ from bothways.tables.codec import decode, encode
 from bothways.tables.state import Message, Status
 from tests.simulation import clock
 from tests.simulation.checks import Checks, Violation
+from tests.simulation.desk import EDITORS, MARK, Desk, Item, enrol
 from tests.simulation.history import USER, Calm, History
 from tests.simulation.host import Host, Mischief
 from tests.simulation.leaks import Leaks
-from tests.simulation.users import ACTIONS, EDITORS, MARK, Desk, Item, User, enrol
+from tests.simulation.users import ACTIONS, User
 
 NAMES = ("a", "b")
 SETTINGS = Alfresco.Settings(url="http://127.0.0.1", user="admin", password="admin", tracking_secret="secret")
