@@ -153,10 +153,10 @@ async def ended(process, status=0):
     return result
 
 
-async def until(condition, seconds=90):
+async def until(condition, seconds=90, pause=0.02):
     async with asyncio.timeout(seconds):
         while not condition():
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(pause)
 
 
 @asynccontextmanager
