@@ -12,7 +12,7 @@ INSTALLED := .venv/installed-$(shell $(PYTHON) -c 'import tomllib, zlib; \
 	wanted = tomllib.load(open("pyproject.toml", "rb"))["project"], open("constraints.txt").read(); \
 	print(zlib.crc32(ascii(wanted).encode()))')
 
-.PHONY: help install demo test simulate lint format docs constraints
+.PHONY: help install demo test simulate bench lint format docs constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -27,6 +27,9 @@ test: install ## Run the tests; ARGS="tests/cli -k sync" chooses some
 
 simulate: install ## Run the seeded simulation; ARGS="--seeds 20000" runs more, ARGS="--replay 17" shows one
 	$(BIN)/python -m tests.simulation $(ARGS)
+
+bench: install ## Measure all that docs/performance.md quotes; ARGS="sync --small" tries a part quickly
+	$(BIN)/python -m bench $(ARGS)
 
 lint: install ## Check style, formatting, types and the order of imports
 	$(BIN)/ruff check .

@@ -2,41 +2,16 @@
 
 import base64
 import contextlib
-import os
-import shutil
 import socket
 import subprocess
-import tempfile
 import time
 import uuid
-from pathlib import Path
 
-import pytest
+from tests.maven import jars
 
 VERSION = "4.4.0"
-POM = f"""<project><modelVersion>4.0.0</modelVersion>
-<groupId>test</groupId><artifactId>kafka</artifactId><version>1</version><dependencies>
-<dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version></dependency>
-<dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-</dependencies></project>"""
+ARTIFACTS = f"org.apache.kafka:kafka_2.13:{VERSION}", "org.slf4j:slf4j-simple:1.7.36"
 START_SECONDS = 120
-
-
-def jars():
-    """The folder of Kafka's jars, fetched on first use."""
-    cache = Path.home() / ".cache" / "bothways" / f"kafka-{VERSION}"
-    for tool in ["java"] if cache.exists() else ["java", "mvn"]:
-        if not shutil.which(tool):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"a test Kafka needs `{tool}` on the PATH")
-    if not cache.exists():
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache.parent) as work:
-            Path(work, "pom.xml").write_text(POM)
-            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=libs"]
-            subprocess.run(["mvn", "-q", "-B", *goal], cwd=work, check=True)
-            with contextlib.suppress(OSError):  # another test run may have got there first
-                Path(work, "libs").rename(cache)
-    return cache
 
 
 def free_ports(count):
@@ -67,7 +42,8 @@ class Kafka:
         return [f"127.0.0.1:{port}" for port in self._advertised[listener]]
 
     def __enter__(self):
-        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
+        libraries = jars(f"kafka-{VERSION}", *ARTIFACTS)
+        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{libraries}/*"]
         self._folder.mkdir(parents=True, exist_ok=True)
         cluster = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
         for node in self._nodes:
