@@ -104,8 +104,8 @@ class Lease:
         if not (self._is_ours() or (self.rival and self.rival.ends) or self._age(self._tried) < LOOK_AFTER):
             async with self._asking:
                 await self._read()
-                self._tried = self._now()
                 await self._open_terms()
+                self._tried = self._now()
             await self.look()
         if not (self.rival or self.passing):
             with suppress(StandingBy):

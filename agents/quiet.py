@@ -6,6 +6,7 @@ import logging
 from bothways.agents.engine import Engine
 from bothways.agents.events import Poll
 from bothways.agents.hosts.embedded import Embedded
+from bothways.connectors.base import Term
 from bothways.tables import keys
 from bothways.tables.codec import encode
 from bothways.tables.state import Flag, Status
@@ -22,7 +23,8 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
     assert isinstance(host.handler, Engine)
     ctx, key = host.handler.contexts[route], keys.feed(route).encode()
     ctx.timetable = None  # someone has asked for it now
-    failures, walked_at, rival = 0, None, None
+    failures, walked_at = 0, None
+    rival: Term | None = None
     while True:
         writes = ctx.writes
         await host.ask(key, encode(Poll(walk=walked_at != writes)))

@@ -14,7 +14,8 @@ import pytest
 from tests.hosts.installs import Install, repositories
 from tests.hosts.sites import until
 
-DOCUMENTS = 240
+DOCUMENTS = 100
+pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ A file's name is its term's number, so the server lets only one install open it.
 ephemeral lock. The server's own clock ends that, and renewing it makes no transaction, so the feed never hears of it.
 """
 
+from typing import Any
+
 from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
 from bothways.connectors.alfresco.shapes import LEASES
 from bothways.connectors.alfresco.staging import PRIVATE
@@ -85,7 +87,7 @@ class Leases:
     async def _below(self, parent: str, path: str) -> Json | None:
         return await self._call("GET", node_path(parent), "entry", 403, 404, params={"relativePath": path})
 
-    async def _call(self, method: str, path: str, expect: str | None, *harmless: int, **options: Json) -> Json | None:
+    async def _call(self, method: str, path: str, expect: str | None, *harmless: int, **options: Any) -> Json | None:
         """None if the answer has one of the `harmless` statuses."""
         try:
             return await self._session.call(method, path, expect, urgent=True, **options)
