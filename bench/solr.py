@@ -20,6 +20,7 @@ import requests
 from bothways.agents.engine import Engine
 from bothways.agents.hosts.embedded import Embedded
 from bothways.agents.quiet import until_quiet
+from bothways.cli.process import COLLECT_AFTER
 from bothways.connectors.alfresco import Alfresco
 from bothways.connectors.base import Person
 from bothways.connectors.solr import Solr, tokens
@@ -226,6 +227,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="5,000 documents in place of 100,000")
     small = parser.parse_args().small
+    gc.set_threshold(COLLECT_AFTER)  # as the commands do
     with tempfile.TemporaryDirectory() as folder, SolrServer(Path(folder, "solr"), cloud=False, quick=False) as server:
         asyncio.run(measure(Bench(server, Path(folder), 5000 if small else 100_000), small))
 

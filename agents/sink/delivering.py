@@ -90,7 +90,7 @@ class _Courier:
             if self.ctx.inside(0, offered):
                 return await item_of(self.ctx, offered)
         node = await self.ctx.get(0, self.id, self.record.handle)
-        return node and await item_of(self.ctx, node)
+        return await item_of(self.ctx, node) if node else None
 
     async def visit(self) -> None:
         record, epochs = self.record, self.ctx.epochs

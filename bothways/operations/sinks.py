@@ -180,7 +180,7 @@ async def _events(deployment: Deployment, ctx: Context, scope: Scope) -> AsyncIt
                         yield key, Look(0, change.id, access=True)
             elif change.node and ctx.inside(0, change.node):
                 yield look_at(ctx, change.node)
-            elif change.id != ctx.roots[0] and await deployment.record(key, Delivery):
+            elif change.id != ctx.roots[0] and await deployment.record(key, Delivery) is not None:
                 yield key, Look(0, change.id, gone=change.gone or change.node is not None)
     elif top := await ctx.get(0, scope.top[1] if scope.top and scope.top[0] == 0 else ctx.roots[0]):
         yield look_at_root(ctx) if top.id == ctx.roots[0] else look_at(ctx, top)

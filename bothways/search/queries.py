@@ -87,8 +87,8 @@ class Query(BaseModel):
         terms += [("ancestors", self.under)] if self.under else []
         terms += [("location", f"Intersects({shape})") for shape in (self.box, self.polygon) if shape]
         found |= {f"w{number}": value for number, (_, value) in enumerate(terms)}
-        found["fq"] = [f"{{!field f={field} v=$w{number}}}" for number, (field, _) in enumerate(terms)]
-        found["fq"] = [*found["fq"], *filter(None, [self.near])]
+        filters = [f"{{!field f={field} v=$w{number}}}" for number, (field, _) in enumerate(terms)]
+        found["fq"] = [*filters, *filter(None, [self.near])]
         return found
 
 

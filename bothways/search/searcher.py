@@ -90,7 +90,7 @@ class Searcher:
         above = [[f"{hit['route']}/{id}" for id in hit.pop("ancestors", ())] for hit in hits]
         readable = set()
         if ids := sorted({id for each in above for id in each}):
-            asked = {"fl": "id", "rows": len(ids), "ids_asked": "\0".join(ids), "parting": "\0"}
+            asked: Json = {"fl": "id", "rows": len(ids), "ids_asked": "\0".join(ids), "parting": "\0"}
             answer = await self._ask(person, "{!terms f=id separator=$parting v=$ids_asked}", asked)
             readable = {folder["id"] for folder in answer["response"]["docs"]}
         for hit, folders in zip(hits, above, strict=True):

@@ -11,27 +11,26 @@ def security_filter(source: str, person: Person | None, acl_collection: str | No
     replace any: Solr takes a missing one for "nobody is denied". More filters go in a list with this `fq`.
     """
 
-    def listed(name: str, field: str, terms: list[str]) -> dict[str, str]:
+    def listed(name: str, field: str, terms: str) -> dict[str, str]:
         """Documents with one of the terms in their shared permissions, or in their own."""
-        join = f"{{!join fromIndex={acl_collection} from=id to=acl score=none v=${name}_own}}"
         return {
             name: f"{{!bool should=${name}_own should=${name}_shared}}",
-            f"{name}_shared": join,
-            f"{name}_own": f"{{!terms f={field} v=${name}_terms}}",
-            f"{name}_terms": ",".join(terms),
+            f"{name}_shared": f"{{!join fromIndex={acl_collection} from=id to=acl score=none v=${name}_own}}",
+            f"{name}_own": f"{{!terms f={field} v={terms}}}",
         }
 
     if acl_collection is None:
         return {"fq": f"{{!term f=readers v={tokens.PUBLIC}}}", "expandMacros": "false"}
     if person is None:
-        return {"fq": "{!bool filter=$s_read}", **listed("s_read", "readers", [tokens.PUBLIC]), "expandMacros": "false"}
+        return {"fq": "{!bool filter=$s_read}", **listed("s_read", "readers", tokens.PUBLIC), "expandMacros": "false"}
     names = sorted(tokens.token(source, authority) for authority in {person.name, *person.authorities})
     roles = [tokens.PUBLIC, *[tokens.role(source, tokens.ADMINISTRATORS)] * person.administrator]
     return {
         "fq": "{!bool should=$s_read should=$s_owned must_not=$s_deny}",
-        **listed("s_read", "readers", [*roles, *names]),
-        **listed("s_deny", "denied", names),
-        **listed("s_known", "readers", [tokens.role(source, tokens.OWNER)]),
+        **listed("s_read", "readers", "$s_terms"),
+        **listed("s_deny", "denied", "$s_terms"),
+        **listed("s_known", "readers", tokens.role(source, tokens.OWNER)),
+        "s_terms": ",".join([*roles, *names]),
         "s_owned": "{!bool filter=$s_owner filter=$s_known}",
         "s_owner": "{!term f=owner v=$s_user}",
         "s_user": tokens.token(source, person.name),

@@ -37,7 +37,7 @@ def extract(data: bytes, name: str, mime: str | None, encoding: str | None) -> s
         return decoded(data, encoding)
     if mime == "text/html":
         data = decoded(data, encoding).encode()
-    config = kreuzberg.ExtractionConfig(use_cache=False, disable_ocr=True, output_format="plain")
+    config = kreuzberg.ExtractionConfig(use_cache=False, disable_ocr=True, output_format="plain")  # type: ignore[call-arg]
     return str(kreuzberg.extract_bytes_sync(data, mime, config).content)
 
 

@@ -29,8 +29,9 @@ class Index:
         with suppress(BothwaysError, TimeoutError):
             async with asyncio.timeout(5):
                 await self.show()
-        for part in (*self.writers, self.extractor):
-            await part.close()
+        for writer in self.writers:
+            await writer.close()
+        await self.extractor.close()
         self.client.close()
 
     async def show(self) -> None:

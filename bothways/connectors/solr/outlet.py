@@ -100,7 +100,7 @@ class SolrOutlet(Outlet):
         if not await self._index.exists(writer):
             return
         await client.commit(writer.collection)
-        listing = {
+        listing: Json = {
             "fl": "id,digest,path,text_of,text_wanted",
             "sort": "id asc",
             "rows": PAGE,

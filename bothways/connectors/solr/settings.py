@@ -72,7 +72,7 @@ class SolrRules(RouteRules):
     )
     text_limit: int = Field(1_000_000, ge=1, le=20_000_000, description="Characters of text indexed per document.")
     fields: dict[FieldName, OwnField] = Field({}, description="Solr fields of your own, by name.")
-    location: Location = Field(Location(), description="Where a node's place on the map comes from.")
+    location: Location = Field(Location.model_validate({}), description="Where a node's place on the map comes from.")
 
     @field_validator("fields", mode="before")
     @classmethod

@@ -4,6 +4,7 @@ Each carries its source's name, as two systems' "ann" need not be one person. Pe
 space for a query parser to act on, and no name can equal one of the terms that start with "@".
 """
 
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from bothways.nodes import Readers
@@ -12,6 +13,7 @@ PUBLIC = "@public"
 OWNER, ADMINISTRATORS = "@owner", "@administrators"
 
 
+@lru_cache(100_000)
 def token(source: str, authority: str) -> str:
     return f"{source}:{quote(authority, safe='', errors='surrogatepass')}"
 
