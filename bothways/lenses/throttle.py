@@ -27,6 +27,8 @@ class _Throttled(Wrapper):
         found = getattr(self.inner, name)
         if name == "outlet" and callable(found):
             return lambda route: _Throttled(found(route), self._pace)
+        if name == "as_source":
+            return lambda: (source := found()) and _Throttled(source, self._pace)
         if name in (*_BODIES, "children"):
             return lambda *arguments: self._stream(found, arguments, name in _BODIES)
         return self._call(found) if inspect.iscoroutinefunction(found) and name not in _FREE else found

@@ -188,7 +188,7 @@ async def test_what_is_restricted_is_not_exported_and_an_earlier_copy_leaves(wor
 
 
 async def test_no_row_overwrites_another_or_a_file_that_was_there(world, lite, monkeypatch):
-    monkeypatch.setattr("bothways.agents.trouble.backoff", lambda *_: 0)
+    monkeypatch.setattr("bothways.agents.trouble._FAILURES_BEFORE_PARKING", 2)
     lite.run("CREATE TABLE docs (id int, name text, data BLOB)")
     names = ["same", "same", "Twin", "twin", "theirs", "../up", "out"]
     lite.run(
@@ -201,3 +201,15 @@ async def test_no_row_overwrites_another_or_a_file_that_was_there(world, lite, m
     assert sorted(name.lower() for name in contents(tree)) == ["out", "same", "theirs", "twin"]
     assert ((tree / "theirs").read_text(), (tree / "out").read_text()) == ("theirs", "victim")
     assert len(await parked(world)) == 5
+
+
+async def test_with_the_tables_lost_nothing_is_doubled_and_a_repair_removes_what_has_gone(world, lite):
+    lite.run("CREATE TABLE docs (id int, data BLOB)")
+    lite.run("INSERT INTO docs VALUES (1, 'one'), (2, 'two')")
+    configure(world, lite.system(blob="data"), TREE, mapping=[{"drop": "id"}])
+    await world.sync()
+    shutil.rmtree(world.folder / "state")
+    lite.run("DELETE FROM docs WHERE id = 2")
+    assert (await world.sync()).health is Health.IN_STEP
+    await world.cli("verify", "--repair")
+    assert contents(world.folder / "tree") == {"1": b"one"}

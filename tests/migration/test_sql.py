@@ -228,3 +228,25 @@ async def test_oracle_is_asked_for_timestamps_with_their_fractions(monkeypatch):
     assert {type(bind.type) for bind in compiled.binds.values() if isinstance(bind.value, datetime)} == {
         sqlalchemy.TIMESTAMP
     }
+
+
+async def test_limits_count_every_query_and_byte(lite):
+    class Counting:
+        requests = flowed = 0
+
+        async def request(self):
+            self.requests += 1
+
+        async def flow(self, body):
+            async for chunk in body:
+                self.flowed += len(chunk)
+                yield chunk
+
+    lite.run("CREATE TABLE docs (id int, data BLOB)")
+    lite.run("INSERT INTO docs VALUES (:id, 'text')", [{"id": id} for id in range(7)])
+    source, queries = lite.connect(blob="data"), []
+    sqlalchemy.event.listen(source._db._engine, "before_execute", lambda *_: queries.append(1))
+    assert source.keep_pace(pace := Counting())
+    await source.poll(None)
+    await read(source.read(await source.get("1")))
+    assert (pace.requests, pace.flowed) == (len(queries), 4) and len(queries) > 5

@@ -26,6 +26,7 @@ _KEY = re.compile(r"[^\W\d][\w.-]*:[\w.-]+")
 _SPECIAL = re.compile("[&<>\0-\x08\x0b-\x1f\ud800-\udfff\ufffe-\U0010ffff]")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _PAIR = re.compile(rb"&#x(d[89ab][0-9a-f]{2});&#x(d[c-f][0-9a-f]{2});", re.IGNORECASE)
+_TAKEN_FOR_A_PART = re.compile(r"\.(v[0-9]+|metadata\.properties(\.xml)?)\Z")
 _UNSAFE_ON_DISK = re.compile(r"[^A-Za-z0-9-]")
 
 
@@ -122,9 +123,13 @@ def unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def name_on_disk(name: str) -> str:
     """One that the importer takes for a document or folder. `cm:name` gives it the real one."""
-    parts = PARTS.fullmatch(name)
     raw = name.encode(errors="replace")
-    if parts and parts[1] == name and not name.startswith(".") and len(raw) <= LONGEST_NAME and name.isprintable():
+    if (
+        not _TAKEN_FOR_A_PART.search(name)
+        and not name.startswith(".")
+        and len(raw) <= LONGEST_NAME
+        and name.isprintable()
+    ):
         return name.replace("/", "_").replace("\\", "_") or "_"
     stem, ending = os.path.splitext(name)
     if not re.fullmatch(r"\.(?!v\d|properties$)[A-Za-z0-9]{1,10}", ending):

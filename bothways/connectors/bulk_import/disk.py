@@ -201,6 +201,14 @@ class Disk:
                     os.makedirs(os.path.dirname(f"{trash}/{name}"), exist_ok=True)
                     os.rename(f"{self.top}/{name}", f"{trash}/{name}")
 
+    def search(self, ids: set[str]) -> dict[str, Place]:
+        """It reads the whole tree."""
+
+        def versions(path: str) -> int:
+            return next(n for n in itertools.count() if not os.path.lexists(f"{self.top}/{path}.v{n + 1}"))
+
+        return {id: Place(path, versions(path)) for id, _, path in self.holdings() if id in ids}
+
     def holdings(self) -> Iterator[tuple[str, bytes, str]]:
         """The id, the digest and the path of each node that is there."""
         folders = [self.top] if os.path.isdir(self.top) else []

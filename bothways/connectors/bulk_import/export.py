@@ -116,7 +116,8 @@ class Export(Outlet):
         return Receipt((*place, mark))
 
     async def remove(self, gone: Gone) -> Value:
-        await self._order(Order(gone.id, _place(gone.memo)))
+        if gone.memo or gone.unsure:
+            await self._order(Order(gone.id, _place(gone.memo)))
         return None
 
     async def _stream(self, body: Body) -> str:
@@ -143,9 +144,12 @@ class Export(Outlet):
 
     def _carry_out(self, orders: list[Order]) -> dict[str, BothwaysError | None]:
         results: dict[str, BothwaysError | None] = {}
+        # Killed just after a write, or with the tables lost, only the tree knows where a node is.
+        lost = {order.id for order in orders if not (order.place or order.earlier)}
+        places = self._disk.search(lost) if lost else {}
         for order in orders:
             try:
-                self._disk.carry_out(order)
+                self._disk.carry_out(order._replace(earlier=places[order.id]) if order.id in places else order)
                 results[order.id] = None
             except (OSError, BothwaysError) as error:
                 results[order.id] = self._failure(error) if isinstance(error, OSError) else error

@@ -12,7 +12,8 @@ import javaproperties
 from bothways.connectors.alfresco import sidecars, values
 from bothways.connectors.alfresco.dictionary import LOCAL_PROPERTIES
 from bothways.connectors.alfresco.sidecars import OLD_SUFFIX, PARTS, SUFFIX
-from bothways.connectors.rows.layout import below, faulty, mime_of
+from bothways.connectors.mime import mime_of
+from bothways.connectors.rows.layout import below, faulty
 from bothways.connectors.rows.shelf import File, View, read_piece
 from bothways.errors import BothwaysError, Rejected
 from bothways.mapping.dates import to_date
@@ -106,6 +107,8 @@ class Tree:
                 return faulty(folder, id, name, f"it is the metadata of {parts[1]!r}, which is not there")
         try:
             if kind == "folder":
+                if not os.access(view.inside(path), os.R_OK | os.X_OK):
+                    raise Rejected("this user may not list it")
                 return _node(folder, id, name, _metadata(view, path, ""), None)
             return _document(view, folder, id, path, sorted(endings.get(name, ()), key=lambda end: int(end[2:])))
         except (BothwaysError, ValueError) as reason:

@@ -1,29 +1,12 @@
 """Between a row of the index and a node."""
 
 import json
-import mimetypes
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 from bothways.connectors.files import sidecars
 from bothways.connectors.files.index import Row
+from bothways.connectors.mime import mime_of
 from bothways.nodes import DOCUMENT, FOLDER, Audit, Content, Node, Stamp
-
-_OFFICE, _OPEN = "application/vnd.openxmlformats-officedocument.", "application/vnd.oasis.opendocument."
-# Python's own table lacks these, and the machine's would make two machines disagree.
-_TYPES = {
-    **mimetypes.MimeTypes().types_map[True],
-    ".docx": _OFFICE + "wordprocessingml.document",
-    ".xlsx": _OFFICE + "spreadsheetml.sheet",
-    ".pptx": _OFFICE + "presentationml.presentation",
-    ".odt": _OPEN + "text",
-    ".ods": _OPEN + "spreadsheet",
-    ".odp": _OPEN + "presentation",
-    ".msg": "application/vnd.ms-outlook",
-    ".rtf": "application/rtf",
-    ".md": "text/x-markdown",
-    ".webp": "image/webp",
-}
 
 
 def notes_of(node: Node) -> str:
@@ -34,7 +17,7 @@ def notes_of(node: Node) -> str:
 def node_of(row: Row, above: Sequence[Row]) -> Node:
     """`above` runs from the top down to its folder."""
     notes = json.loads(row.notes) if row.notes else {}
-    mime = notes.get("mime") or _TYPES.get(PurePosixPath(row.name).suffix.lower(), "application/octet-stream")
+    mime = notes.get("mime") or mime_of(row.name) or "application/octet-stream"
     node = Node(
         id=row.id,
         parent=row.parent,

@@ -2,7 +2,6 @@
 
 import json
 import math
-import mimetypes
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, time, timedelta, tzinfo
@@ -12,6 +11,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from bothways.connectors.mime import mime_of
 from bothways.connectors.rows.settings import RowSettings
 from bothways.connectors.rows.shelf import File
 from bothways.errors import ConfigError, Flaky, Rejected, Stale
@@ -25,22 +25,6 @@ Cell = Callable[[Any], Value]
 
 LONGEST_ID = 1000
 _AUDIT = ("creator", "created", "modifier", "modified")
-# Python's own table, so that every machine gives the same answer; and the office formats, which it lacks.
-_TYPES = mimetypes.MimeTypes().types_map[True] | {
-    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
-    ".odt": "application/vnd.oasis.opendocument.text",
-    ".ods": "application/vnd.oasis.opendocument.spreadsheet",
-    ".odp": "application/vnd.oasis.opendocument.presentation",
-    ".msg": "application/vnd.ms-outlook",
-    ".rtf": "application/rtf",
-    ".dwg": "image/vnd.dwg",
-}
-
-
-def mime_of(name: str) -> str | None:
-    return _TYPES.get(name[name.rfind(".") :].lower())
 
 
 def below(folder: Node, id: str, name: str, /, **fields: Any) -> Node:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 
 from bothways.connectors.base import Body, Cursor, Page
 from bothways.connectors.gather import Gatherer
+from bothways.connectors.pace import Pace
 from bothways.connectors.rows.shelf import Shelf
 from bothways.connectors.rows.source import Source
 from bothways.connectors.sql.database import Database
@@ -40,6 +41,11 @@ class Sql(Source):
         for part in (self._find, self._blobs, self._shelf, self._db):
             if part:
                 await part.close()
+
+    def keep_pace(self, pace: Pace) -> bool:
+        """Each query is one request, however many rows it serves."""
+        self._db.pace = pace
+        return True
 
     async def reach(self) -> str:
         self._known = None
@@ -78,7 +84,8 @@ class Sql(Source):
             yield keyless
 
     def read(self, node: Node) -> Body:
-        return self._shelf.read(node.local) if self._shelf else self._read_blob(node)
+        body = self._shelf.read(node.local) if self._shelf else self._read_blob(node)
+        return self._db.pace.flow(body) if self._db.pace else body
 
     async def _read_blob(self, node: Node) -> Body:
         size, start, sent = node.content.size, 0, 0

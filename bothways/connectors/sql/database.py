@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sql
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from bothways.connectors.pace import Pace
 from bothways.connectors.sql.settings import SqlSettings
 from bothways.errors import ConfigError, Flaky, Unavailable
 
@@ -24,7 +25,8 @@ class Database:
     """Each query is a transaction of its own, so that no lock or snapshot is held on a system that others use."""
 
     def __init__(self, system: str, settings: SqlSettings) -> None:
-        self._system = system
+        self._system, self._closing = system, False
+        self.pace: Pace | None = None
         url = sql.make_url(settings.url.get_secret_value())
         if settings.password:
             url = url.set(password=settings.password.get_secret_value())
@@ -47,18 +49,24 @@ class Database:
         self._threads = ThreadPoolExecutor(settings.connections, f"sql-{system}")
 
     async def close(self) -> None:
+        self._closing = True
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
         self._engine.dispose()
 
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """In one of the threads, of which there are as many as connections."""
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+        self._loop = asyncio.get_running_loop()
+        return await self._loop.run_in_executor(self._threads, work, *arguments)
 
     def rows(self, query: sql.Select[Any]) -> Sequence[Any]:
         return self.fetch(query)[1]
 
     def fetch(self, query: sql.Select[Any]) -> tuple[list[str], Sequence[Any]]:
         """The headings and the rows. It blocks. Raises Unavailable, or Flaky if the query or a value is at fault."""
+        if self._closing:
+            raise Unavailable(f"{self._system} has been closed")  # or a long scan would hold up the exit
+        if self.pace:
+            asyncio.run_coroutine_threadsafe(self.pace.request(), self._loop).result()
         try:
             connection = self._engine.connect()
         except (SQLAlchemyError, OSError) as error:
