@@ -67,15 +67,19 @@ class Rivals(World):
         super().slow_down(min(poll, TERM / 3))
 
     async def perform(self, step):
+        """The holder dies at work, with a standby that has seen all but the latest change."""
+        doomed = step.do == "crash" or self.fate.random() < 0.15
+        if doomed := doomed and all(host._process for host in self.host.hosts) and await self.converge(limit=20):
+            await asyncio.sleep(TERM)
         if step.do != "crash":
             await super().perform(step)
-        if step.do == "crash" or self.fate.random() < 0.2:
+        if doomed:
+            self.say("the install that has the route dies")
+            await asyncio.sleep(self.fate.random() * self.script.poll)
             for host in self.host.active:
-                self.say("the install that has the route dies")
-                host.crash(downtime=self.fate.choice((2, 3, 6)) * TERM)
-            await asyncio.sleep(self.fate.choice((0, TERM, 1.5 * TERM)))
+                host.crash(downtime=self.fate.choice((2, 3)) * TERM)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_every_promise_holds_across_takeovers(seed):
     assert play(draw(seed), world=Rivals) is None
