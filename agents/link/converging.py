@@ -246,7 +246,9 @@ class Convergence:
         # With nothing else to send, there is no reason to part them from the permissions that widen.
         if all(map(is_permission, self.v.plan.writes[side])) and await self.may_open(side):
             writes = self.v.plan.writes[side]
-        await self.write(side, writes, (await self.v.writer(side)).update)
+        writer = await self.v.writer(side)
+        await self.v.confirm(side)
+        await self.write(side, writes, writer.update)
         return True
 
     async def may_open(self, side: int) -> bool:

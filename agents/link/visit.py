@@ -29,6 +29,8 @@ from bothways.tables.state import Status
 
 # How long to wait for another key's answer before asking again, in case the question was lost with its tables.
 PATIENCE = 300
+# Seconds for which a read is as good as a new one.
+_FRESH = 0.06
 
 
 class Visit:
@@ -39,6 +41,7 @@ class Visit:
         self.nodes: list[Node | None] = [None, None]
         # As first read, before our own writes changed who last edited them.
         self.found: list[Node | None] = [None, None]
+        self._read_at = [0.0, 0.0]
         self.guards = AsyncExitStack()
         self.guarded: set[int] = set()
         # The side that the latest write went to.
@@ -99,7 +102,7 @@ class Visit:
             known.handle = node.handle or known.handle
             self.watch(side, node.watch)
             self.link.folder, self.link.path = node.folder, self.ctx.path(side, node)
-        self.nodes[side] = node
+        self.nodes[side], self._read_at[side] = node, self.ctx.clock()
         return node
 
     async def read_both(self) -> None:
@@ -233,6 +236,8 @@ class Visit:
 
     async def confirm(self, side: int) -> None:
         """Before a write that no lock can guard: raises Stale unless the node is still as it was read."""
+        if self.ctx.clock() - self._read_at[side] < _FRESH:
+            return
         before = self.node(side)
         await self.read_again(side)
         if not self._same(side, before, self.node(side)):
@@ -269,6 +274,9 @@ class Visit:
             if known.modified == before.audit.modified:
                 known.modified = answer.audit.modified
             self.nodes[side] = replace(answer, content=answer.content._replace(token=before.content.token))
+        elif answer.content.token and answer.watch and not self.ctx.lenses.judging:
+            self.watch(side, answer.watch)  # it shows all that a read would
+            self.nodes[side] = answer
         else:
             await self.read_again(side)  # a user may have saved meanwhile, which only the content token shows
 

@@ -53,13 +53,18 @@ def read_conflicts(history, records):
 
 
 class Checks:
-    """`window` is the time, in seconds, between the sync's last read and a write that no lock can guard."""
+    """`window` is the time, in seconds, between the sync's last read and a write that no lock can guard.
 
-    def __init__(self, history, records, window):
+    `interrupted` says that the sync may have missed the answer to a write.
+    """
+
+    def __init__(self, history, records, window, interrupted):
         self.history, self.family, self.window = history, history.family, window
+        self.interrupted = interrupted
         self.conflicts = read_conflicts(history, records)
         self.saved = defaultdict(list)  # by family and field: what no user has replaced
         self.known = defaultdict(set)  # by family and field: every value that a user or a server ever gave
+        self.overwritten = {}  # by node and field: what the sync's last write replaced
         self.removed, self.dropped, self.returns = set(), set(), Counter()
         self.final = defaultdict(list)  # by family: its nodes on the first side, which equals the second
         for facts in history.nodes[0].values():
@@ -124,6 +129,9 @@ class Checks:
         for name, old, new in self.edits(change):
             if change.before:
                 self.forgive(family, name, old)
+            # These writes carry no stamp, so one that a user has undone looks like one that never landed.
+            unwitnessed = self.interrupted and (is_access(name) or name in ("name", "parent", "owner"))
+            if change.before and not (unwitnessed and new == self.overwritten.get((id, name), old)):
                 kept = [saved for saved in self.saved[family, name] if saved.value != old or id not in saved.holders]
                 self.saved[family, name] = kept
             # A change and its undoing may both fall between two looks of the sync.
@@ -145,6 +153,7 @@ class Checks:
         id, gone = change.node.id, change.after is None
         with_folder = gone and (change.before.folder or self.went_with_folder(change))
         for name, old, new in self.edits(change):
+            self.overwritten[id, name] = old
             unguarded = with_folder or change.node.folder or is_access(name) or name.startswith(REFERENCE)
             for saved in list(self.saved[family, name]):
                 if saved.value == new:

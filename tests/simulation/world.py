@@ -24,6 +24,7 @@ from tests.simulation.desk import EDITORS, MARK, Desk, Item, enrol
 from tests.simulation.history import USER, Calm, History
 from tests.simulation.host import Host, Mischief
 from tests.simulation.leaks import Leaks
+from tests.simulation.script import FAULTS
 from tests.simulation.users import ACTIONS, User
 
 NAMES = ("a", "b")
@@ -142,7 +143,9 @@ class World:
             self.host.crash()
         window = 0.1 + 8 * self.script.latency
         Leaks(self.history, window).run()
-        Checks(self.history, [row.record for row in self.host.rows.values() if row.record], window).run()
+        records = [row.record for row in self.host.rows.values() if row.record]
+        interrupted = any(step.do in FAULTS and step.do != "calm" for step in self.script.steps)
+        Checks(self.history, records, window, interrupted).run()
 
     # The steps
 
