@@ -163,3 +163,22 @@ async def test_ordinary_sync_carries_on_with_no_second_transfer(
     assert (await sync_file(config))[0].health is Health.IN_STEP
     assert ((await system.get(before.id)).properties, len(imported)) == ({"cm:title": "New"}, 6)
     assert await system.locate(f"/Shared/{root.name}/a/0.txt") is None
+
+
+@real
+async def test_the_importer_loads_an_export(server, system, root, batches, tmp_path):
+    title = "é 😀 & co"
+    files = {"Plans/a.txt": "new", "Plans/a.txt.v1": "old", "Plans/a.txt" + sidecars.SUFFIX: xml(cm_title=title)}
+    write(tmp_path / "tree", files | {"b.v1": "no version", "Plans" + sidecars.SUFFIX: xml(cm_title="Folder")})
+    systems = {name: {"type": "bulk-import", "url": name} for name in ("tree", "batches")}
+    routes = {"r": {"from": "tree", "to": "batches:/out"}}
+    (config := tmp_path / "bothways.yaml").write_text(yaml.safe_dump({"systems": systems, "routes": routes}))
+    assert (await sync_file(config))[0].health is Health.IN_STEP
+    await system._creator.importer._run("out", root.id)
+    made = await system.locate(f"/Shared/{root.name}/Plans/a.txt")
+    assert made.properties == {"cm:title": title}
+    assert [await read(system.read_version(made, each)) for each in await system.history(made)] == [b"old", b"new"]
+    assert {node.name: node.properties async for node in system.children(root)} == {
+        "Plans": {"cm:title": "Folder"},
+        "b.v1": {},
+    }
