@@ -213,6 +213,9 @@ class Convergence:
         await v.save()
         answer = await send(old, new)
         link.intent, fields = None, fields_of(answer)
+        # No server alters a grant that it accepts. If the answer shows another, a user has been at it since.
+        grants = {name: value for name, value in _values(writes).items() if value and is_permission(name)}
+        fields |= {name: value for name, value in grants.items() if name in fields}
         for name, write in writes.items():
             rebase_field(link.sides[side], name, fields)
             rebase_field(link.sides[1 - side], write.source, source)
