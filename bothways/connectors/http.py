@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
@@ -14,7 +15,8 @@ from bothways.connectors.base import Body
 from bothways.connectors.fence import check_fences
 from bothways.connectors.gather import Gatherer, shared
 from bothways.connectors.pace import Pace
-from bothways.errors import BothwaysError, Flaky, Unavailable
+from bothways.connectors.window import Window
+from bothways.errors import BothwaysError, Flaky, Rejected, Unavailable
 
 PATIENCE = 60.0  # seconds without a byte moving
 SHORTEST_REST, LONGEST_REST = 1.0, 10.0
@@ -64,6 +66,8 @@ class Http:
         self._downloads = asyncio.Semaphore(connections)
         # An upload holds its slot while it waits for a download. Were all slots held so, two systems would deadlock.
         self._uploads = asyncio.Semaphore(max(1, connections // 2))
+        # Held only until an answer begins, and never by a streamed upload, so it waits for nothing but this system.
+        self.window = Window(connections)
         self._probe: Gatherer[None, object] = shared(lambda _: probe())
         self._rest, self._rested, self._outage = 0.0, 0.0, ""
 
@@ -107,11 +111,13 @@ class Http:
         patience: float = PATIENCE,
         check: Callable[[], None] = lambda: None,
         urgent: bool = False,
+        most: float = math.inf,
         **options: Any,
     ) -> httpx.Response:
         """The whole answer, whatever its status. `check` runs just before sending, and may raise to prevent it.
 
         An `urgent` request is one about a lease: it waits for no connection, and no fence stops it.
+        An answer of more than `most` bytes is Rejected.
         """
         streamed = body is not None and not isinstance(body, bytes)
         if isinstance(body, bytes) and len(body) > SLICE:
@@ -120,15 +126,21 @@ class Http:
         async with self._uploads if streamed else unlimited, unlimited if urgent else self._slots:
             if not urgent:
                 await self.pace.request(len(body) if isinstance(body, bytes) else 0)
-            check()
-            if method != "GET" and not urgent:
-                check_fences()
             upload = None if body is None or isinstance(body, bytes) else _Upload(self.pace.flow(body), patience)
             request = httpx.Request(method, url, content=upload or body, headers=headers, **options)
-            async with contextlib.aclosing(await self._send(request, patience, upload)) as response:
-                content = b"".join([chunk async for chunk in (self._chunks if urgent else self.chunks)(response)])
+            async with unlimited if streamed or urgent else self.window:
+                check()
+                if method != "GET" and not urgent:
+                    check_fences()
+                response = await self._send(request, patience, upload)
+            async with contextlib.aclosing(response):
+                pieces, size = [], 0
+                async for chunk in (self._chunks if urgent else self.chunks)(response):
+                    pieces.append(chunk)
+                    if (size := size + len(chunk)) > most:
+                        raise Rejected(f"the answer to {describe(request)} is over the limit of {most:,} bytes")
         # The headers are set afterwards, or the content would be decoded a second time.
-        whole = httpx.Response(response.status_code, content=content, request=request)
+        whole = httpx.Response(response.status_code, content=b"".join(pieces), request=request)
         whole.headers = response.headers
         return whole
 
@@ -138,7 +150,9 @@ class Http:
         async with self._downloads, self._slots:
             await self.pace.request()
             request = httpx.Request("GET", url, headers=headers)
-            async with contextlib.aclosing(await self._send(request, PATIENCE, None)) as response:
+            async with self.window:
+                response = await self._send(request, PATIENCE, None)
+            async with contextlib.aclosing(response):
                 yield response
 
     def chunks(self, response: httpx.Response) -> Body:
@@ -157,6 +171,7 @@ class Http:
     async def _send(self, request: httpx.Request, patience: float, upload: "_Upload | None") -> httpx.Response:
         if self.resting:
             raise Unavailable(self._outage)
+        sent = asyncio.get_running_loop().time()
         try:
             with _translated(request):
                 async with asyncio.timeout(patience) as deadline:
@@ -168,6 +183,11 @@ class Http:
                 upload.deadline = None
                 if upload.error:
                     raise upload.error  # the transport reports it as a broken connection
+        if response.status_code in (429, 503):
+            self.window.refused(sent)
+        elif not upload and patience <= PATIENCE:  # otherwise its time says more about its size than about the system
+            last = request.url.path.rpartition("/")[2]
+            self.window.answered(request.method + (last if last.isalpha() else ""), sent)
         response.request = request
         return response
 
