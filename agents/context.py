@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from bothways.agents.lease import Lease
 from bothways.agents.offers import Offers
 from bothways.connectors.base import Connector, Historic, Versioned, Writable
-from bothways.connectors.gather import Gatherer
+from bothways.connectors.gather import Gatherer, both, together
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
 from bothways.fingerprints import NAME, OWNER, PARENT, TYPE, Fields, fingerprint, is_permission
@@ -20,6 +20,7 @@ from bothways.routes import Route
 BYTES_IN_FLIGHT = 48 << 20
 # How long a read of a folder's ancestors waits for others that need the same.
 _LINGER = 0.005
+_FOLDERS_REMEMBERED = 10_000
 # Starts the id of a folder that only a path template speaks of. Its names follow.
 VIRTUAL = "\0/"
 
@@ -59,6 +60,7 @@ class Context:
         self._room = asyncio.Condition()
         self._accesses: dict[int, Awaitable[Permissions]] = {}
         self._tops: dict[int, Awaitable[Node]] = {}
+        self._ancestors: dict[tuple[int, str], tuple[str, ...]] = {}
         self._chains: dict[tuple[int, str], Awaitable[list[Node] | None]] = {}
 
     # The two ends
@@ -204,16 +206,20 @@ class Context:
         finally:
             del self._chains[side, folder]
         system, root = self.systems[side], self.roots[side]
-        while node := await system.glance(folder):
-            if folder == root:
-                return []
-            if root not in node.ancestors:
-                break
-            ids = node.ancestors[: node.ancestors.index(root) : -1]
-            chain = [node, *filter(None, await asyncio.gather(*map(system.glance, ids)))]
+        # Its ancestors are most likely what they were, so they are read along with it.
+        ids = self._ancestors.get((side, folder), ())
+        node, above = await both(system.glance(folder), together(map(system.glance, ids)))
+        while node and root in node.ancestors:
+            if ids != (ids := node.ancestors[: node.ancestors.index(root) : -1]):
+                above = await together(map(system.glance, ids))
+            chain = [node, *filter(None, above)]
             if [link.parent for link in chain] == [*ids, root]:
-                return chain  # otherwise a folder moved between the reads
-        return None
+                if len(self._ancestors) > _FOLDERS_REMEMBERED:
+                    self._ancestors.clear()
+                self._ancestors[side, folder] = ids
+                return chain
+            node, above, ids = await system.glance(folder), [], ()  # a folder moved between the reads
+        return [] if node and folder == root else None
 
     # Restores from backup. A server that has been away may come back older, and only its feed can tell.
 

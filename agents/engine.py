@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from bothways.agents.context import Context
-from bothways.agents.events import Compare, Dismiss, Go, Look, Poll, Vouch, Vouched, Wake
+from bothways.agents.events import Compare, Dismiss, Go, Hurry, Look, Poll, Vouch, Vouched, Wake
 from bothways.agents.gate import keep_gate
 from bothways.agents.link.agent import keep_node
 from bothways.agents.link.ballots import keep_tally
@@ -25,6 +25,7 @@ from bothways.tables.records import Conflict
 from bothways.tables.state import Flag, Message, Status
 
 _LEAVE_SECONDS = 3
+_HURRY = start_of(Hurry)
 _VOUCHING = start_of(Vouch), start_of(Vouched)
 
 
@@ -60,6 +61,8 @@ class Engine:
         return (rest := key.partition(b"/")[2]) == b"feed" or rest.startswith(b"readers/")
 
     def express(self, event: bytes) -> bool:
+        if event.startswith(_HURRY):
+            return True
         return event.startswith(_VOUCHING) and isinstance(message := decode(event), Vouch | Vouched) and message.express
 
     async def handle(self, key: bytes, event: bytes, record: bytes | None, turn: Turn) -> Outcome:
@@ -70,6 +73,8 @@ class Engine:
         stored = None if record is None else decode(record)
         if isinstance(message, Look | Go | Compare):
             ctx.hear(message.epochs)
+        elif isinstance(message, Hurry):
+            ctx.hear(message.look.epochs)
         elif isinstance(message, Vouched):
             ctx.vouch(message.epochs, message.asked)
         elif isinstance(message, Wake):

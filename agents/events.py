@@ -48,6 +48,13 @@ class Look:
 
 
 @stored
+class Hurry:
+    """A spare copy of a look, which passes any backlog. Only a node that is linked already acts on it."""
+
+    look: Look
+
+
+@stored
 class Point:
     """To a copy's id, or the name of a node's permissions: forward what comes for it."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bothways.agents import reminding, reprocessing, roots, scheduling
 from bothways.agents.context import Context, are_one
 from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
+from bothways.agents.hurrying import hurry
 from bothways.agents.lease import StandingBy
 from bothways.agents.looks import look_at
 from bothways.agents.memberships import has_groups
@@ -84,6 +85,7 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking, s
         if page and ctx.outlet:
             announcing.report(ctx, out, page.changes)
         elif page:
+            hurry(ctx, out, side, page.changes)
             for change in page.changes:
                 _report(ctx, out, side, change)
     tracking.begun = True

@@ -123,7 +123,7 @@ class Embedded(local.LocalReader):
 
     async def __aenter__(self) -> Self:
         self._failed: asyncio.Future[Halted] = asyncio.get_running_loop().create_future()
-        self.ledger = Ledger(self.folder, self.handler.urgent, self.clock)
+        self.ledger = Ledger(self.folder, self.handler.urgent, self.clock, self.handler.express)
         try:
             local.refuse_if_restoring(self.ledger.db, self.folder)
             self.handler.identify(local.install_of(self.folder))

@@ -56,9 +56,15 @@ class Inbox:
 
 
 class Ledger:
-    def __init__(self, folder: Path, urgent: Callable[[bytes], bool], clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        urgent: Callable[[bytes], bool],
+        clock: Callable[[], float],
+        express: Callable[[bytes], bool] = lambda event: False,
+    ) -> None:
         self.db = open_exclusive(folder, local.DATABASE)
-        self._urgent = urgent
+        self._urgent, self._express = urgent, express
         self._clock = clock
         self._inboxes: dict[str, Inbox] = {}
         self._dropped: list[tuple[Inbox, bytes]] = []
@@ -93,7 +99,8 @@ class Ledger:
             self._put_row(batch, key, row)
         for message in emit:
             inbox = self.inbox(route_of(message.key))
-            entries.append(self._lane(inbox, message.key).entry(inbox.next_number))
+            lane = inbox.urgent if self._express(message.event) else self._lane(inbox, message.key)
+            entries.append(lane.entry(inbox.next_number))
             batch.put(entries[-1], pack(message))
             inbox.next_number += 1
             inbox.queued += 1

@@ -17,7 +17,7 @@ from bothways.agents.hosts.timers import Timers
 from bothways.agents.seam import WAKE, Handler, Outcome, Row
 from bothways.tables.state import Flag, Message
 
-MAX_ACTIVE_KEYS = 1_000
+MAX_ACTIVE_KEYS = 2_000  # enough to keep a core busy while half of them wait for a far system
 MAX_HELD_BYTES = 64 << 20
 JOB_BYTES = 256  # what holding an event costs beyond its own bytes
 MAX_WAKES = 2_000

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bothways.agents import events
 from bothways.agents.context import Context
-from bothways.agents.events import Ask, Claim, Disown, Join, Look, Point, Tell
+from bothways.agents.events import Ask, Claim, Disown, Hurry, Join, Look, Point, Tell
 from bothways.agents.link import ballots, ends, following, joining
 from bothways.agents.link.forwarding import pass_on, send_back, subject
 from bothways.agents.link.visit import Visit, new_link
@@ -22,6 +22,10 @@ _MISSED_SECONDS = 3600
 
 
 async def keep_node(ctx: Context, out: Outbox, event: object, record: object) -> Outcome:
+    if isinstance(event, Hurry):
+        event = event.look
+        if not (isinstance(record, Link) and record.linked and record.sides[event.side].id == event.id):
+            return out.unchanged()
     if isinstance(event, Look):
         if isinstance(record, Link) and _is_old_news(ctx, record, event):
             return out.unchanged()
