@@ -1,6 +1,7 @@
 """The life of a command's process: logging, signals and the exit status."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Coroutine, Iterator
@@ -12,10 +13,13 @@ from bothways.cli.exits import Exit
 from bothways.errors import BothwaysError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# With thousands of events in flight, Python's own threshold of 700 spends a quarter of the CPU on objects still in use.
+COLLECT_AFTER = 50_000
 
 
 def run(work: Coroutine[Any, Any, int], *, service: bool, verbose: bool) -> int:
     start_logging(service=service, verbose=verbose)
+    gc.set_threshold(COLLECT_AFTER)
     with reporting_errors():
         return asyncio.run(_until_signalled(work, service))
 

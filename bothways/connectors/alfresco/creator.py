@@ -48,6 +48,7 @@ class Creator:
         self._sites = Sites(session, reader, editor, authorities)
         self._serials = itertools.count()
         self._takes_packages: Recent[str, bool] = Recent()
+        self._learnt: Recent[str, None] = Recent()
         self._pack: Gatherer[Item, Outcome] = Gatherer(
             self._import,
             size=MOST_NODES,
@@ -129,8 +130,10 @@ class Creator:
 
     async def _learn(self, parent: str) -> None:
         """The new folders' database ids, so that the reads which their children make take one round trip."""
-        with contextlib.suppress(BothwaysError):
-            await self._tracking.learn(parent)
+        if parent not in self._learnt:  # only once, as the answer lists every child
+            self._learnt.put(parent, None)
+            with contextlib.suppress(BothwaysError):
+                await self._tracking.learn(parent)
 
     async def _look_up(self, sent: Node) -> Node | None:
         """The new node, unless someone has touched it since: that edit must not pass for the server's own work."""

@@ -174,7 +174,7 @@ class Editor:
 
         async with self._keeping_label(old, retyping) as kept:
             node = await self.send(old, "PUT", json=body, renaming="name" in body) if body else old
-            if mime not in (None, node.content.mime):
+            if retyping and mime not in (None, node.content.mime):
                 form["prop_mimetype"] = mime or ""
             if form:
                 await self._session.submit_form(old.id, form, check=self._guards.check(old))
@@ -184,6 +184,8 @@ class Editor:
             return await self.send(new if faceted else old, "PUT", json={"properties": last})
         if form or kept or faceted or not body:
             return replace(await self._reader.current(new if faceted else old), watch=old.watch)
+        if "permissions" in body and not (old.folder or self._guards.held(old)):
+            return await self._reader.with_token(node)  # in bulk, and it spares the caller a read of its own
         return node
 
     async def _write_facets(self, old: Node, new: Node) -> None:

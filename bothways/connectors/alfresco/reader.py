@@ -1,5 +1,6 @@
 """Reading nodes: in bulk from the feed where that is exact, otherwise one at a time from REST."""
 
+import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from bothways.connectors.alfresco.session import Json, Refusal, Session, node_pa
 from bothways.connectors.alfresco.tracking import BATCH, Recent, Row, Tracking
 from bothways.connectors.base import Body
 from bothways.connectors.gather import alongside, shared, together
-from bothways.errors import Flaky, Rejected, Stale
+from bothways.errors import BothwaysError, Flaky, Rejected, Stale
 from bothways.nodes import INHERITED, Association, Node, Permissions
 
 LISTED = f"properties,aspectNames,{shapes.INCLUDE}"
@@ -117,6 +118,13 @@ class Reader:
         if row:
             return _completed(node, row), row
         return replace(node, watch=await self._tracking.watch(self._hint(node.id, handle))), None
+
+    async def with_token(self, node: Node) -> Node:
+        """The answer to a write, as `get` would have given it. It stays without a token if the node has moved on."""
+        with contextlib.suppress(BothwaysError):
+            if (row := await self.row(node.id, node.handle)) and row.syncs:
+                return _completed(node, row)
+        return node
 
     def expect(self, folder: Node) -> None:
         """A new folder is about to be read. Only REST shows permissions that it has of its own."""
