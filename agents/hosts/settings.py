@@ -2,7 +2,7 @@
 
 import ssl
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
@@ -37,19 +37,9 @@ class Sasl(_Section):
     password: SecretStr
 
 
-class KafkaSettings(_Section):
+class Brokers(_Section):
     brokers: list[Annotated[str, Field(pattern=r"^[^\s/@,;]+:\d{1,5}$")]] = Field(
         min_length=1, description="Where to find the cluster, each as host:port."
-    )
-    name: str = Field(
-        default="bothways", pattern=NAME_PATTERN, description="The consumer group, and the topics' prefix."
-    )
-    partitions: int = Field(
-        default=32, ge=1, le=1024, description="Per topic, fixed for life. It caps the number of workers."
-    )
-    replication: int | None = Field(default=None, ge=1, description="Copies of each topic. Default: min(3, brokers).")
-    session_seconds: float = Field(
-        default=10, ge=6, le=60, description="How long a silent worker keeps its partitions."
     )
     tls: Tls | None = Field(
         default=None, description="`true`, or the files to use. The broker's certificate is verified."
@@ -66,3 +56,33 @@ class KafkaSettings(_Section):
         if self.sasl and self.sasl.mechanism == "PLAIN" and not self.tls:
             raise ValueError("SASL PLAIN sends the password as it is: add `tls: true`, or use SCRAM-SHA-512")
         return self
+
+    def connection(self, patience_seconds: int) -> dict[str, Any]:
+        """The options that every aiokafka client takes."""
+        options: dict[str, Any] = {
+            "bootstrap_servers": self.brokers,
+            "client_id": "bothways",
+            "request_timeout_ms": patience_seconds * 1000,
+            "security_protocol": ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT"),
+            "ssl_context": self.tls and self.tls.context(),
+        }
+        if sasl := self.sasl:
+            options |= {
+                "sasl_mechanism": sasl.mechanism,
+                "sasl_plain_username": sasl.user,
+                "sasl_plain_password": sasl.password.get_secret_value(),
+            }
+        return options
+
+
+class KafkaSettings(Brokers):
+    name: str = Field(
+        default="bothways", pattern=NAME_PATTERN, description="The consumer group, and the topics' prefix."
+    )
+    partitions: int = Field(
+        default=32, ge=1, le=1024, description="Per topic, fixed for life. It caps the number of workers."
+    )
+    replication: int | None = Field(default=None, ge=1, description="Copies of each topic. Default: min(3, brokers).")
+    session_seconds: float = Field(
+        default=10, ge=6, le=60, description="How long a silent worker keeps its partitions."
+    )

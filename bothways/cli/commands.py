@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bothways.cli import operating, options, search_commands
+from bothways.cli import chain_commands, operating, options, search_commands
 from bothways.cli.options import current, execute
 
 
@@ -145,7 +145,7 @@ def report(sheet: Path | None, failures: bool, quick: bool) -> None:
     execute(reporting.report(current(), sheet, hashes=not quick, only_failures=failures))
 
 
-for command in (*operating.COMMANDS, *search_commands.COMMANDS):
+for command in (*operating.COMMANDS, *search_commands.COMMANDS, chain_commands.chain):
     main.add_command(command)
 
 

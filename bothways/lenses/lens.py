@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, cast
 
 from bothways.connectors.base import Body, Connector, Cursor, Page
-from bothways.errors import Rejected, Stale
+from bothways.errors import Flaky, Rejected, Stale
 from bothways.lenses.authorities import Authorities, renamed_entries
 from bothways.lenses.pane import Pane
 from bothways.lenses.wrapper import Wrapper
@@ -43,7 +43,7 @@ def _patched(held: Mapping[str, T], old: Mapping[str, T], new: Mapping[str, T]) 
     return kept | {name: value for name, value in new.items() if old.get(name) != value}
 
 
-async def _show(panes: Sequence[Pane], node: Node) -> Node:
+async def _show(panes: Sequence[Pane], node: Node, listed: bool = False) -> Node:
     """A node that a pane cannot show comes with its fault, so that a listing or a feed never fails for one node."""
     if not panes:
         return node
@@ -51,7 +51,9 @@ async def _show(panes: Sequence[Pane], node: Node) -> Node:
     for pane in panes:
         try:
             shown = await pane.show(shown)
-        except Rejected as error:
+        except (Rejected, Flaky) as error:
+            if isinstance(error, Flaky) and not listed:
+                raise
             shown, fault = replace(shown, properties={}, aspects=frozenset(), translations={}), fault or str(error)
     return replace(shown, seen=Seen(node, fault, shown.seen.place if shown.seen else None))
 
@@ -103,7 +105,7 @@ class Lens(Wrapper):
         async with aclosing(self.inner.children(_own(folder))) as nodes:
             async for node in nodes:
                 panes = panes or await self._panes()
-                yield await _show(panes.every, node) if panes.every else node
+                yield await _show(panes.every, node, listed=True) if panes.every else node
 
     def read(self, node: Node) -> Body:
         return cast(Body, self.inner.read(_own(node)))
@@ -117,7 +119,7 @@ class Lens(Wrapper):
             return page
         # A feed covers its whole system, and a user's function is not to be shown the rest.
         changes = [
-            change._replace(node=await _show(panes, change.node))
+            change._replace(node=await _show(panes, change.node, listed=True))
             if change.node and self._root() in change.node.ancestors
             else change
             for change in page.changes

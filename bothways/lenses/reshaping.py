@@ -101,14 +101,16 @@ def _fitted(name: str, value: Value, definition: Definition) -> Value:
     return fitted if definition.multiple else fitted[0]
 
 
+def fitted(values: dict[str, Value], model: Model) -> dict[str, Value]:
+    """Properties as that system will hold them."""
+    known = {name: each for name in values if (each := model.definitions.get(name)) and each.kind in _READERS}
+    return values | {name: _fitted(name, values[name], definition) for name, definition in known.items()}
+
+
 def fit(node: Node, model: Model) -> Node:
     """The node as that system will hold it, so that nothing is left for the server to guess."""
-    properties, aspects = dict(node.properties), set(node.aspects)
-    for name, value in node.properties.items():
-        if definition := model.definitions.get(name):
-            properties[name] = _fitted(name, value, definition) if definition.kind in _READERS else value
-            aspects.update([definition.aspect] if definition.aspect else ())
-    return replace(node, properties=properties, aspects=frozenset(aspects))
+    aspects = {each.aspect for name in node.properties if (each := model.definitions.get(name)) and each.aspect}
+    return replace(node, properties=fitted(dict(node.properties), model), aspects=node.aspects | aspects)
 
 
 class OneWay(Pane):

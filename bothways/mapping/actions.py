@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from bothways.errors import BothwaysError
 from bothways.mapping import functions
+from bothways.mapping.asking import asker
 from bothways.mapping.dates import to_date
 from bothways.mapping.numbers import to_boolean, to_integer, to_number
 from bothways.mapping.records import ASPECTS, NOTHING, PATH, RESERVED, TYPE, Record, as_text, quoted
-from bothways.mapping.settings import Convert, Join, Lookup, Split, Step
+from bothways.mapping.settings import Ask, Convert, Join, Lookup, Split, Step
 from bothways.mapping.templates import PathTemplate, Template
 
 Edit = Callable[[Record], Awaitable[None] | None]
@@ -291,6 +292,11 @@ def _call(there: str, back: str | None) -> Action:
     )
 
 
+def _ask(step: Ask) -> Action:
+    why = "a service's answer cannot be told from what a user gave"
+    return Action(asker(step), why, adds=True, waits=True, source=step.service.fingerprint)
+
+
 _BUILDERS: dict[str, Callable[[Any], Action]] = {
     "rename": _rename,
     "drop": partial(_sieve, keep=False),
@@ -302,4 +308,5 @@ _BUILDERS: dict[str, Callable[[Any], Action]] = {
     "type": _type,
     "aspects": _aspects,
     "path": _path,
+    "ask": _ask,
 }

@@ -1,18 +1,20 @@
 """The steps of a mapping, as users write them."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
+from bothways.errors import ConfigError
 from bothways.mapping.templates import PathTemplate, Template
 
 T = TypeVar("T")
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else value
 
 
 def _template(value: object) -> object:
@@ -71,6 +73,43 @@ class Lookup(Section):
     unknown: Literal["park", "keep", "drop"] = Field("park", description="What to do with a value not in the table.")
 
 
+class Service(Protocol):
+    """A chain, as a mapping knows it."""
+
+    @property
+    def fingerprint(self) -> bytes: ...
+
+    async def ask(self, question: Mapping[str, Any]) -> Mapping[str, Any]: ...
+
+
+def chain_named(name: object, info: ValidationInfo) -> Any:
+    """For a validator: one of the config's chains."""
+    if (chains := (info.context or {}).get("chains")) is None or not isinstance(name, str):
+        raise ValueError("must be the name of an entry under 'chains:', and be used in a system or a route")
+    try:
+        return chains[name]
+    except ConfigError as error:
+        raise ValueError(str(error)) from None
+
+
+class Ask(Section):
+    chain: str = Field(description="The chain that leads to the service.")
+    send: Several[str] = Field(min_length=1, description="The fields that it is given. With none, it is not asked.")
+    take: Several[str] = Field(min_length=1, description="The fields of its answer that are kept.")
+    fresh: float = Field(3600, ge=0, description="Seconds for which one question is not asked again.")
+    _service: Service | None = None
+
+    @model_validator(mode="after")
+    def _connected(self, info: ValidationInfo) -> Self:
+        self._service = self._service or chain_named(self.chain, info)
+        return self
+
+    @property
+    def service(self) -> Service:
+        assert self._service
+        return self._service
+
+
 class Step(Section):
     """One action, and which records it is for."""
 
@@ -91,6 +130,7 @@ class Step(Section):
     aspects: Several[str] | None = Field(None, description="Aspects to add.")
     path: Annotated[str, AfterValidator(_path)] | None = Field(None, description="A template for the target folder.")
     call: Function | None = Field(None, description='Your own function, as "file.py:function" or "module:function".')
+    ask: Ask | None = Field(None, description="Ask a service through a chain, and merge its answer in.")
     back: Function | None = Field(None, description="The function that undoes `call`.")
 
     when: dict[str, Several[str]] | None = Field(None, description="Only where these fields have one of these values.")

@@ -4,6 +4,7 @@ Every scalar stays text until a settings model gives it a type, so a password su
 """
 
 import re
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -39,8 +40,8 @@ SYNTAX = {
 OPENED_EARLIER = re.compile("could not find expected ':'|quoted scalar|flow .*(stream end|got ':')")
 
 
-def read_document(mistakes: Mistakes) -> Any:
-    """The file's content with variables filled in, or None if it has none."""
+def read_document(mistakes: Mistakes, variables: Variables | None = None) -> tuple[Any, Variables]:
+    """The file's content with variables filled in, or None if it has none. An included file is given the main one's."""
     content = read_small(mistakes.file)
     try:
         root = _Composer(content, mistakes).get_single_node()
@@ -52,9 +53,25 @@ def read_document(mistakes: Mistakes) -> Any:
         mark = error.context_mark if OPENED_EARLIER.search(said) else error.problem_mark
         fix = next((fix for sign, fix in SYNTAX.items() if re.search(sign, said)), f"this is not valid YAML. {QUOTE}")
         raise mistakes.fatal(mark.line + 1 if mark else 1, fix) from None
-    data = _Builder(mistakes).build(root, (), 0) if root else None
+    if variables is None:
+        variables = Variables(mistakes.file.parent / ".env")
+        for file in _properties_files(root, mistakes, variables):
+            variables.add_properties(file)
+    data = _Builder(mistakes, variables).build(root, (), 0) if root else None
     mistakes.raise_any()
-    return data
+    return data, variables
+
+
+def _properties_files(root: yaml.Node | None, mistakes: Mistakes, variables: Variables) -> list[Path]:
+    """They are needed before the rest can be read."""
+    for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
+        if key.value == "properties":
+            mistakes.lines["properties",] = _line(key)
+            names = _Builder(mistakes, variables).build(value, ("properties",), 1)
+            mistakes.raise_any()
+            names = names if isinstance(names, list) else [names]
+            return [mistakes.file.parent / name for name in names if isinstance(name, str)]
+    return []
 
 
 def _line(node: yaml.Node) -> int:
@@ -81,9 +98,8 @@ class _Composer(yaml.SafeLoader):
 
 
 class _Builder:
-    def __init__(self, mistakes: Mistakes) -> None:
-        self._mistakes = mistakes
-        self._variables = Variables(mistakes.file.parent / ".env")
+    def __init__(self, mistakes: Mistakes, variables: Variables) -> None:
+        self._mistakes, self._variables = mistakes, variables
         self._values = 0
         self._text = 0
 

@@ -3,20 +3,24 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic import BaseModel, ByteSize, ConfigDict, Field
 
+from bothways import plugins
 from bothways.agents.hosts.settings import KafkaSettings
+from bothways.chains import Chains
 from bothways.connectors.base import Connector, SystemSettings
 from bothways.connectors.pace import Pace
 from bothways.errors import ConfigError
 from bothways.lenses.throttle import throttled
+from bothways.mapping.settings import Several
 from bothways.routes import Route
-from bothways.settings.document import read_document
+from bothways.settings.chaining import read_chains
+from bothways.settings.including import read_files
 from bothways.settings.mistakes import Mistakes, suggest
 from bothways.settings.routing import read_route
 from bothways.settings.topology import check_topology
@@ -34,6 +38,9 @@ class TopLevel(BaseModel):
     kafka: KafkaSettings | None = Field(None, description="The cluster for `bothways worker`.")
     systems: dict[str, Any] = Field(description="The repositories, each under a name of your choice.")
     routes: dict[str, Any] = Field(description="What to keep in step, each under a name of your choice.")
+    chains: dict[str, Any] = Field({}, description="[Chains](chains.md), each under a name of your choice.")
+    include: Several[str] = Field((), description="Files with more systems, routes and chains. * matches any text.")
+    properties: Several[str] = Field((), description="Java properties files, with values for `${NAME}`.")
 
 
 class Limits(BaseModel):
@@ -52,6 +59,7 @@ class Config:
     systems: Mapping[str, Connector]
     routes: Sequence[Route]
     kafka: KafkaSettings | None = None
+    chains: Chains = field(default_factory=Chains)
 
     def select(self, names: Sequence[str] = ()) -> list[Route]:
         """The routes with these names, or with none given, all."""
@@ -64,14 +72,29 @@ class Config:
     async def aclose(self) -> None:
         for system in self.systems.values():
             await system.close()
+        await self.chains.aclose()
+
+
+def _read(file: Path) -> tuple[Any, Mistakes]:
+    if not os.path.lexists(file):
+        raise ConfigError(f"{file}: no such file. Name a config with -c, or write one with `bothways init`.")
+    mistakes = Mistakes(file)
+    return read_files(mistakes), mistakes
+
+
+def load_chains(file: Path) -> Chains:
+    """Just the chains of a config, which then needs no systems or routes. Raises ConfigError."""
+    data, mistakes = _read(file)
+    if not (isinstance(data, dict) and isinstance(data.get("chains"), dict)):
+        raise mistakes.fatal(1, "this config has no 'chains:'.")
+    chains = read_chains(data["chains"], mistakes)
+    mistakes.raise_any()
+    return chains
 
 
 def load(file: Path) -> Config:
     """Raises ConfigError, with a line for each mistake."""
-    if not os.path.lexists(file):
-        raise ConfigError(f"{file}: no such file. Name a config with -c, or write one with `bothways init`.")
-    mistakes = Mistakes(file)
-    data = read_document(mistakes)
+    data, mistakes = _read(file)
     if not isinstance(data, dict):
         raise mistakes.fatal(1, "a config needs 'systems:' and 'routes:'. `bothways init` writes one to start from.")
     top = validate(TopLevel, data, (), mistakes)
@@ -79,6 +102,7 @@ def load(file: Path) -> Config:
         mistakes.raise_any()
     assert top is not None
 
+    chains = read_chains(top.chains, mistakes)
     systems: dict[str, Connector | None] = dict.fromkeys(top.systems)
     addresses = {}
     for name, section in _entries("systems", top.systems, mistakes):
@@ -105,6 +129,7 @@ def load(file: Path) -> Config:
         systems={name: system for name, system in systems.items() if system},
         routes=routes,
         kafka=top.kafka,
+        chains=chains,
     )
 
 
@@ -133,11 +158,17 @@ def _read_system(name: str, section: dict[str, Any], mistakes: Mistakes) -> tupl
     if not isinstance(kind, str):
         mistakes.add((*place, "type"), f"add 'type:', with one of: {', '.join(sorted(installed.names))}.")
         return None
-    if kind not in installed.names:
+    if kind not in installed.names and ":" not in kind:
         mistakes.add((*place, "type"), f"no connector '{kind}' is installed. {suggest(kind, sorted(installed.names))}")
         return None
     try:
-        connector: type[Connector] = installed[kind].load()
+        folder = mistakes.file_of(place).absolute().parent
+        connector: type[Connector] = (
+            plugins.own_class(kind, folder, Connector) if ":" in kind else installed[kind].load()
+        )
+    except ConfigError as error:
+        mistakes.add((*place, "type"), str(error))
+        return None
     except ImportError as error:
         mistakes.add((*place, "type"), f"the '{kind}' connector lacks a package ({error}). Install its extra.")
         return None

@@ -32,8 +32,8 @@ def validate(
 ) -> Model | None:
     """None if it does not fit. `other_keys` share the section, and are suggested for misspellings too."""
     try:
-        folder = mistakes.file.absolute().parent
-        settings = model.model_validate(_anchored(model, data, folder), context={"folder": folder})
+        folder = mistakes.file_of(place).absolute().parent
+        settings = model.model_validate(_anchored(model, data, folder), context={"folder": folder, **mistakes.context})
     except ValidationError as failure:
         _report(model, failure.errors(), place, mistakes, other_keys)
         return None

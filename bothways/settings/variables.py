@@ -1,16 +1,18 @@
-"""`${NAME}` in a value: from the environment, or else from the `.env` file beside the config."""
+"""`${NAME}` in a value: from the environment, or else the `.env` file beside the config, or else a properties file."""
 
 import io
+import json
 import os
 import re
 from pathlib import Path
 
+import javaproperties
 from dotenv.parser import parse_stream
 
 from bothways.errors import ConfigError
 
 MAX_BYTES = 256 * 1024
-REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
+REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_.-]*)\})?")
 
 
 def read_small(file: Path) -> bytes:
@@ -30,6 +32,23 @@ class Variables:
         # A folder named .env is somebody's virtual environment.
         self._values = (_read_env(env_file) if env_file.is_file() else {}) | dict(os.environ)
 
+    def add_properties(self, file: Path) -> None:
+        """The first definition of a name counts, and a value may use those before it."""
+        content, line = read_small(file), 1
+        try:
+            for entry in javaproperties.parse(content.decode(json.detect_encoding(content))):
+                if isinstance(entry, javaproperties.KeyValue) and entry.key not in self._values:
+                    # Java keeps spaces at the end of a line, which nobody sees or means, unless they are escaped.
+                    value = entry.value if entry.source.rstrip("\r\n").endswith("\\ ") else entry.value.rstrip(" \t")
+                    self._values[entry.key] = self.expand(value)
+                line += len(entry.source.splitlines())
+        except UnicodeDecodeError:
+            raise ConfigError(f"{file}: is not UTF-8 text. Save it as UTF-8.") from None
+        except javaproperties.InvalidUEscapeError:
+            raise ConfigError(f"{file}:{line}: a backslash is special here. Write it twice.") from None
+        except ValueError as error:
+            raise ConfigError(f"{file}:{line}: {error}") from None
+
     def expand(self, text: str) -> str:
         """One pass, so whatever a variable holds stays as it is. Raises ValueError with the fix."""
         return REFERENCE.sub(self._replace, text)
@@ -42,6 +61,8 @@ class Variables:
             raise ValueError("write a variable as ${NAME}, with no default, or write $${ for the characters ${.")
         if not self._values.get(name):
             state = "empty" if name in self._values else "not set"
+            if not name.isidentifier():
+                raise ValueError(f"the variable {name} is {state}. Give it a value in a file under 'properties:'.")
             raise ValueError(f"the variable {name} is {state}. Export it, or put {name}='...' in {self._env_file}.")
         return self._values[name]
 

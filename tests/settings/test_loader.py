@@ -40,7 +40,7 @@ def refusal(file, content):
 
 def values(file, content):
     file.write_text(content)
-    return read_document(Mistakes(file))
+    return read_document(Mistakes(file))[0]
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])

@@ -35,30 +35,12 @@ BIRTH = CONTROL + b"birth/"
 LAYOUT = b"1"
 
 
-def _connection(settings: KafkaSettings) -> dict[str, Any]:
-    protocol = ("SASL_" if settings.sasl else "") + ("SSL" if settings.tls else "PLAINTEXT")
-    options: dict[str, Any] = {
-        "bootstrap_servers": settings.brokers,
-        "client_id": "bothways",
-        "request_timeout_ms": PATIENCE_SECONDS * 1000,
-        "security_protocol": protocol,
-        "ssl_context": settings.tls and settings.tls.context(),
-    }
-    if sasl := settings.sasl:
-        options |= {
-            "sasl_mechanism": sasl.mechanism,
-            "sasl_plain_username": sasl.user,
-            "sasl_plain_password": sasl.password.get_secret_value(),
-        }
-    return options
-
-
 class Cluster:
     def __init__(self, settings: KafkaSettings, routes: Sequence[str]) -> None:
         self.settings = settings
         self.routes = routes
         self._event_topics = {route: topic_name(settings, route, Kind.EVENTS) for route in routes}
-        options = _connection(settings)
+        options = settings.connection(PATIENCE_SECONDS)
         self.admin = AIOKafkaAdminClient(**options)
         # Idempotent, so that a retry neither reorders a changelog nor looks like a second writer.
         self.producer = AIOKafkaProducer(
@@ -126,7 +108,9 @@ class Cluster:
 
     async def express(self) -> AsyncIterator[Message]:
         """For ever: the express events from now on, whichever worker they are for."""
-        consumer = AIOKafkaConsumer(**_connection(self.settings), enable_auto_commit=False, auto_offset_reset="latest")
+        consumer = AIOKafkaConsumer(
+            **self.settings.connection(PATIENCE_SECONDS), enable_auto_commit=False, auto_offset_reset="latest"
+        )
         try:
             await consumer.start()
             consumer.assign([TopicPartition(express_topic(self.settings), 0)])

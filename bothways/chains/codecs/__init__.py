@@ -1,0 +1,1 @@
+"""The codecs that come with Bothways. MARC is with its connector."""
