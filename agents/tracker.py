@@ -47,7 +47,10 @@ async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) ->
     if more:
         return out.store(tracking, Flag(Status.BUSY, "catching up with the feeds", ctx.clock()))
     walks = [f"{feed.walking}; its tree is walked instead" for feed in tracking.feeds if feed.walking]
-    return out.store(tracking, Flag(Status.IDLE, ". ".join(walks), ctx.clock() + ctx.route.rules.poll))
+    # From the start of this look, or a far system's round trips would be added to every edit's wait.
+    poll = ctx.route.rules.poll
+    due = ctx.clock() + poll - min(max(ctx.clock() - started, 0), 0.9 * poll)
+    return out.store(tracking, Flag(Status.IDLE, ". ".join(walks), due))
 
 
 async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking, started: float, starting: bool) -> bool:
