@@ -9,13 +9,13 @@ import argparse
 import asyncio
 import contextlib
 import itertools
-import os
 import tempfile
 import time
 import uuid
 from pathlib import Path
 from typing import NamedTuple
 
+from bench.rig import cpu_seconds, peak_mib, report
 from bothways.agents.engine import Engine
 from bothways.agents.events import Look
 from bothways.agents.hosts.embedded import Embedded, open_embedded_state
@@ -46,20 +46,6 @@ class Sizes(NamedTuple):
 
 
 FULL, SMALL = Sizes(2400, 100_000, 1_000_000, 200_000), Sizes(320, 1000, 20_000, 30_000)
-
-
-def report(figure, goal, method):
-    print(f"{figure}  (goal: {goal})  {method}", flush=True)
-
-
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_mib(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) // 1024
 
 
 async def seconds(work):
