@@ -305,8 +305,9 @@ class Contents:
         loser = 1 - winner
         if len(edited) == 2 and shas[0] != shas[1]:
             v.report_conflict(CONTENT, winner, [head.label for head in heads])
-        for side in (0, 1):
-            await v.guard(side)  # both or neither, so that a lock on one does not leave the other half done
+        # Both or neither, so that a lock on one neither leaves the other half done nor lifts its mirror in vain.
+        for side in (1, 0) if v.real_lock(1) else (0, 1):
+            await v.guard(side)
         await self._carry(winner, new[winner], arrived[winner])
         await self._carry(loser, new[loser], arrived[loser])
         head, written = heads[winner], {loser}

@@ -269,8 +269,8 @@ class User:
 
     def _delete(self, item, permanent=False):
         inside = [item, *(self.desk.below(item.id) if item.folder else ())]
-        if {each.mark for each in inside} & {draft.mark for draft in self.drafts}:
-            raise Refused("checked out")  # only an administrator can, and it leaves the document locked for good
+        if {each.mark for each in inside} & {held.mark for held in self.drafts + self.locked}:
+            raise Refused("locked")  # the lock would follow it into the trashcan, where nobody can lift it
         self.call("DELETE", f"/nodes/{item.id}?permanent={str(permanent).lower()}")
         self.deleted += [] if permanent else [item]
         return f"{item.mark}{' for good' if permanent else ''}"

@@ -9,7 +9,7 @@ from random import Random
 import httpx
 
 from bothways.agents.engine import Engine
-from bothways.agents.events import Poll
+from bothways.agents.events import Go, Poll
 from bothways.connectors.alfresco import Alfresco
 from bothways.routes import End, Route, RouteRules
 from bothways.simulator import Simulator
@@ -213,6 +213,7 @@ class World:
             if self.host.errors:
                 error = self.host.errors[0]
                 raise Violation(f"raised {type(error).__name__}", error) from error
+            await self.approve_deletes()
             # Idle polls are most of the cost of a long wait.
             self.slow_down(max(script.poll, (clock.now() - start) / 5))
             if self.host.busy or self.history.commits != commits or self.outstanding() or self.unequal():
@@ -226,6 +227,11 @@ class World:
         if "open" in script.tracking[0] == script.tracking[1] and max(script.late_commit_ms) < 5000:
             self.history.log.append(Calm(clock.now()))
         return True
+
+    async def approve_deletes(self):
+        for gate in (keys.deletes("r", side).encode() for side in (0, 1)):
+            if (row := self.host.rows.get(gate)) and row.flag and row.flag.status == Status.HELD:
+                await self.host.submit([Message(gate, encode(Go()))])
 
     def slow_down(self, poll):
         vars(self.rules).update(poll=min(poll, 20), walk=min(max(poll, 4), 20))
