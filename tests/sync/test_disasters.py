@@ -175,6 +175,19 @@ def test_deletes_are_found_after_an_outage_longer_than_the_feeds_memory(world, a
     assert a.files().keys() == files.keys() - {"folder 0/0.txt", "plan.txt"} | {"a.txt", "b.txt"}
 
 
+def test_a_purge_on_a_server_that_has_been_idle_is_no_restore_from_backup(world, a, b, files):
+    a.file("last.txt")
+    world.sync()
+    world.stop()
+    a.delete("last.txt", permanent=True)
+    world.pause(10)
+    a.file("later.txt")
+    world.pause(31 * DAY)
+    a.simulator.purge_feed()
+    world.sync()
+    assert (a.node("last.txt"), b.trashcan()) == (None, ["last.txt"])
+
+
 @pytest.mark.parametrize("tracking", ["closed", "off"])
 def test_a_tree_walk_takes_over_from_the_feed_and_hands_back(world, a, b, files, tracking):
     a.faults.tracking = tracking

@@ -170,7 +170,9 @@ class Feed:
             await self._tracking.latest()
         self._tracking.note_open()
         self._note_position(latest)
-        if all(commit.time != place.time for commit in listed) and latest - place.time < MEMORY * 1000:
+        # The server purges by its clock, however long it has been idle.
+        purgeable = max(latest, self._session.now()) - place.time >= MEMORY * 1000
+        if all(commit.time != place.time for commit in listed) and not purgeable:
             # The last one we saw is no longer listed. Either its nodes have changed again, or it never happened.
             key = "nextTransactionCommitTimeMs"
             answer = await self._tracking.ask("nextTransaction", key, params={"fromCommitTime": place.time - 1})
