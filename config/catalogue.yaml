@@ -16,7 +16,7 @@ routes:
     marc: &marc
       leader: "00000nam#a22000007u#4500"
       fields:
-        - {tag: "008", positions: {0: "{node.created|%y%m%d}", 6: "s{node.created|%Y}    ", 35: eng}}
+        - {tag: "008", positions: {0: "{node.created|%y%m%d}", 6: "s{node.created|%Y}####", 35: eng}}
         - {tag: "100", indicators: "1#", subfields: {a: "{cm:author}"}, take: first}
         - {tag: "245", indicators: "10", subfields: {a: "{cm:title}"}, required: true}
         - {tag: "264", indicators: "#1", subfields: {b: "{cm:publisher}"}}

@@ -42,11 +42,14 @@ async def test(options: Options, name: str, trial: Trial) -> int:
             failure = error
     if options.json:
         terminal.print_json({"ok": not failure, "stages": stages, "error": failure and str(failure)})
+    before: dict[str, Any] = {}
     for stage in () if options.json else stages:
         terminal.say(f"{stage['way']} {stage['part']}", "bold")
         for key in ("request", "metadata", "payload"):
             if stage.get(key) not in (None, "", {}):
-                terminal.say(f"  {key:<9}{json.dumps(stage[key], ensure_ascii=False)}")
+                text = "(the same)" if stage[key] == before.get(key) else json.dumps(stage[key], ensure_ascii=False)
+                terminal.say(f"  {key:<9}{text}")
+        before = stage
     if failure and not options.json:
         terminal.complain(str(failure))
     return Exit.of(failure) if failure else Exit.OK

@@ -38,6 +38,10 @@ class Variables:
         try:
             for entry in javaproperties.parse(content.decode(json.detect_encoding(content))):
                 if isinstance(entry, javaproperties.KeyValue) and entry.key not in self._values:
+                    if re.fullmatch(r"([\"']).*\1\s*", entry.value) and f"\\{entry.value[0]}" not in entry.source:
+                        raise ValueError(
+                            "quotes are part of a value here. Remove them, or put a backslash before each."
+                        )
                     # Java keeps spaces at the end of a line, which nobody sees or means, unless they are escaped.
                     value = entry.value if entry.source.rstrip("\r\n").endswith("\\ ") else entry.value.rstrip(" \t")
                     self._values[entry.key] = self.expand(value)

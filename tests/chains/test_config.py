@@ -3,6 +3,8 @@
 import gzip
 import json
 import re
+import subprocess
+import sys
 from contextlib import aclosing
 
 import pytest
@@ -67,6 +69,7 @@ async def test_a_file_name_is_relative_to_the_file_that_gives_it(files):
         ({"main": MAIN.replace("parts", "prts")}, "main.yaml:2: include: no file matches"),
         ({"a": "", "b": ""}, "two.yaml:4: .*crm.url is not set"),
         ({"a": "# note\nx=${y}\n"}, "a.properties:2: the variable y is not set"),
+        ({"a": 'x=\\"meant\\"\ny="slip"\n'}, "a.properties:2: quotes are part of a value"),
         ({"a": b"x=\xe9\n"}, "a.properties: is not UTF-8"),
     ],
 )
@@ -79,6 +82,22 @@ def test_the_manuals_first_example_loads(tmp_path):
     (tmp_path / ".env").write_text("CRM_TOKEN=x\nSYDNEY_PASSWORD=x\n")
     (file := tmp_path / "bothways.yaml").write_text(BLOCKS[0])
     assert [route.name for route in load(file).routes] == ["contracts"]
+
+
+def test_chain_test_contacts_nothing_and_shows_how_far_a_message_got(tmp_path):
+    def run(*words):
+        config = CHECKOUT / "config" / "weather"
+        command = [sys.executable, "-m", "bothways", "chain", "test", *words, "-c", config / "bothways.yaml"]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+        return done.returncode, done.stdout, done.stderr
+
+    (tmp_path / "sample.json").write_text('{"cm:coverage": "a&b"}')
+    (tmp_path / "reply").write_text('{"results": []}')
+    status, out, err = run("place", "sample.json", "--reply", "reply")
+    assert (status, "place: NoSuchPlace" in err) == (1, True)
+    assert "/places?address=a%26b&key=SECRET" in out and "up classifier" in out
+    status, out, err = run("weather", "sample.json")
+    assert (status, "needs one value in metadata.lat" in err, "down xml" in out) == (1, True, True)
 
 
 async def test_the_manuals_template(tmp_path, service):

@@ -44,11 +44,11 @@ def test_repeats_pairs_and_missing_values():
         {"tag": "100", "subfields": {"a": "{who}"}, "take": "first"},
         {"tag": "653", "subfields": {"a": "{tags}"}, "repeat": "subfield"},
         {"tag": "500", "subfields": {"a": "Note: {none}", "5": "fixed"}},
-        {"tag": "008", "positions": {0: "{made|%y%m%d}", 35: "eng"}},
+        {"tag": "008", "positions": {0: "{made|%y%m%d}", 6: "n##", 35: "eng"}},
     ]
     values = {"who": ("A", "B", "C"), "role": ("x", "y", None), "tags": ("p", "q\x1fr\n"), "made": "2020-03-04"}
     assert make(rules, values).fields == (
-        control("008", "200304" + "|" * 29 + "eng||"),
+        control("008", "200304n  " + "|" * 26 + "eng||"),
         ("100", "  ", (("a", "A"),)),
         ("245", "00", (("a", "a.txt"),)),
         ("653", "  ", (("a", "p"), ("a", "q r"))),

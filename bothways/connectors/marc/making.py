@@ -97,7 +97,8 @@ class _Maker:
             found = texts(record)
             if len(found) > 1:
                 raise ValueError(f"position {at} has several values. Set take: first")
-            data = data[:at] + "".join(found) + data[at + len("".join(found)) :]
+            text = "".join(found).replace("#", " ")
+            data = data[:at] + text + data[at + len(text) :]
         return [control(self._tag, data)]
 
 

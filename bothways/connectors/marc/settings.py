@@ -38,7 +38,7 @@ class FieldRule(Section):
     tag: str = Field(pattern=r"^[0-9]{3}$", description="Three digits.")
     value: Filled | None = Field(None, description="A control field's text or template.")
     positions: dict[Annotated[int, Field(ge=0, le=39)], Filled] = Field(
-        {}, description="For 008: templates by the position at which they start. The rest is left uncoded."
+        {}, description="For 008: templates by the position at which they start. # is a blank."
     )
     indicators: Annotated[str, Field(pattern=r"^[0-9a-z #\\_]{2}$"), AfterValidator(_blanks)] = Field(
         "  ", description="Two characters. # is a blank."
