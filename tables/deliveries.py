@@ -48,8 +48,10 @@ class Roll:
     """The keys of a folder's children, since a source cannot list those that it has lost."""
 
     waiters: Waiters = field(default_factory=Waiters)
-    # The sum of their keys' hashes, to compare with a listing's.
-    total: int = 0
+    # By bucket, the sum of their keys' hashes, to compare with a listing's.
+    totals: dict[str, int] = field(default_factory=dict)
+    # How many buckets have been recalled since all were. Each leaves gaps in the pages.
+    sifted: int = 0
     # The folder has just left the route.
     closed: bool = False
 

@@ -10,7 +10,7 @@ from bothways.agents.context import Context
 from bothways.agents.events import Look
 from bothways.agents.outbox import PAGE, Outbox
 from bothways.agents.sink.events import Enrol, Listed
-from bothways.agents.sink.rolls import total_of
+from bothways.agents.sink.rolls import tally
 from bothways.agents.survey import listings
 from bothways.connectors.base import Change, Cursor, Page
 from bothways.connectors.sink import Access, Outlet
@@ -128,12 +128,12 @@ async def survey(ctx: Context, out: Outbox, force: bool) -> None:
     out.send(*look_at_root(ctx))
     lists: set[str | None] = set()
     async for folder, children in listings(ctx, 0, await ctx.root(0)):
-        total = 0
+        totals: dict[str, int] = {}
         for node in children.values():
             key, look = look_at(ctx, node)
-            total = total_of([key], total)
+            tally(totals, key)
             await out.stream(key, replace(look, sight=None) if force else look)
             if node.acl and shares_readers(ctx, node) and node.acl not in lists:
                 lists.add(node.acl)
                 out.send(keys.readers(ctx.name, node.acl), Look(0, node.acl, epochs=ctx.epochs))
-        await out.stream(keys.roll(ctx.name, folder.id), Listed(total))
+        await out.stream(keys.roll(ctx.name, folder.id), Listed(totals))

@@ -55,6 +55,10 @@ async def keep_delivery(ctx: Context, out: Outbox, event: object, stored: object
     if await attempt(ctx, out, record, courier.visit) and courier.absent:
         # Kept for a while, so that an event from before the node left finds its version.
         return out.store(record, Flag(Status.IDLE, due=ctx.clock() + AFTERMATH))
+    if (flag := record.flag) and flag.status is Status.PARKED and courier.exposed:
+        failures = record.failures
+        if await attempt(ctx, out, record, courier.remove):
+            record.flag, record.failures = flag, failures
     return out.store(record, record.flag)
 
 
@@ -76,6 +80,11 @@ class _Courier:
     @property
     def memo(self) -> Value:
         return None if self.record.memo is None else unpack_value(self.record.memo)
+
+    @property
+    def exposed(self) -> bool:
+        """Whether the sink may show it by permissions that, while it is parked, nothing keeps current."""
+        return self.record.held and self.outlet.rebuildable and self.outlet.access is not Access.NOTHING
 
     def keep(self, memo: Value) -> None:
         self.record.memo = None if memo is None else pack_value(memo)
@@ -190,6 +199,7 @@ class _Courier:
         record, first = self.record, not self.record.version
         record.held, record.digest, record.unsure = True, None, True
         self.ctx.writes += 1
+        self.ctx.changed.note(1)
         version = next_version(record, self.read_at)
         if not (first and self.outlet.rebuildable):
             await self.remember(self.memo)

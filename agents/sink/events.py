@@ -12,9 +12,16 @@ class Enrol:
 
 @stored
 class Listed:
-    """To a folder's Roll: the total of what a listing shows. None when the folder has left the route."""
+    """To a folder's Roll: the totals of what a listing shows. None when the folder has left the route."""
 
-    total: int | None = None
+    totals: dict[str, int] | None = None
+
+
+@stored
+class Sift:
+    """From a Roll to one of its pages: recall and forget the keys in these buckets."""
+
+    buckets: list[str]
 
 
 @stored

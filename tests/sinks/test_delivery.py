@@ -6,6 +6,7 @@ import pytest
 
 from bothways.agents.events import Go, Look, Retry
 from bothways.agents.offers import Offers
+from bothways.agents.sink import delivering, rolls
 from bothways.connectors.sink import Access, Reply
 from bothways.nodes import Node
 from bothways.operations.sinks import verify_sink
@@ -158,3 +159,22 @@ def test_an_offer_is_void_once_the_node_is_known_to_be_gone_or_it_is_old():
     assert [offers.take(number, id) for id in "aabd"] == [(nodes[0], 0), None, None, None]
     now[0] = 601
     assert offers.take(number, "c") is None
+
+
+def test_a_lost_child_has_few_others_read_again(world, a, shelf, monkeypatch):
+    monkeypatch.setattr("bothways.agents.outbox.PAGE", 7)
+    monkeypatch.setattr(rolls, "BUCKETS", 16)
+    names = [f"{number}.txt" for number in range(48)]
+    for name in names:
+        a.file(name)
+    world.sync()
+    reads, read = [], delivering._Courier.read
+    monkeypatch.setattr(delivering._Courier, "read", lambda self: reads.append(self.id) or read(self))
+    a.delete(names.pop())
+    world.sync()
+    assert len(set(reads)) < 16
+    for _ in range(6):  # enough to have the pages written afresh
+        for _ in range(3):
+            a.delete(names.pop(0))
+        world.sync()
+        assert shelf.paths() == sorted(names)
