@@ -1,5 +1,6 @@
 """A user's question. Its words reach Solr only as the values of parameters that are never parsed as syntax of ours."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -15,6 +16,8 @@ SEARCHED = "name^4 title^3 description^2 properties text"
 HIGHLIGHTED = "name,title,description,text"
 ORDERS = {"relevance": "score desc", "newest": "modified desc", "oldest": "modified asc", "largest": "size desc"}
 FACET_VALUES = 50
+# All of Solr's syntax but phrases, prefixes, a leading minus and OR.
+_SYNTAX = re.compile(r"[\\+!():^\[\]{}~?|&/]|\b(?:AND|NOT)\b")
 
 
 class BadQuery(ConfigError):
@@ -71,6 +74,11 @@ class Query(BaseModel):
         except ValidationError as failure:
             first = failure.errors()[0]
             raise BadQuery(f"{str(first['loc'][0])[:50]}: {first['msg'].removeprefix('Value error, ')}.") from None
+
+    @property
+    def words(self) -> str:
+        """`q`, for Solr. Left as it is, "2020/21 to 2021/22" would hold a regular expression."""
+        return _SYNTAX.sub(r"\\\g<0>", self.q)
 
     def parameters(self, exact: Mapping[str, Kind]) -> dict[str, str | int | list[str]]:
         """All but the security filter and `q`. `exact` are the fields that `where` and `facet` may name."""

@@ -47,6 +47,9 @@ class Searcher:
             if isinstance(route.rules, SolrRules)
             for name, kind in schema.own(route.rules).items()
         }
+        # What a renamed or removed route left behind has permissions that nobody keeps current. An alias may move
+        # at any time to the routes of a config that is newer than ours.
+        self._routes = None if self.solr.settings.alias else {name for i in indexes.values() for name in i.index.routes}
         self._shown = ",".join((*SHOWN, *own, "id", "ancestors"))
         self._exact = {name: schema.built_in()[name] for name in EXACT}
         self._exact |= {name: kind for name, kind in own.items() if kind.type != "text"}
@@ -62,7 +65,7 @@ class Searcher:
     async def search(self, person: Person | None, query: Query) -> Results:
         """With no person, it finds what everyone may read."""
         try:
-            answer = await self._ask(person, query.q, query.parameters(self._exact) | {"fl": self._shown})
+            answer = await self._ask(person, query.words, query.parameters(self._exact) | {"fl": self._shown})
         except Refusal as refusal:
             # Solr's reason stays out of it, as it may quote the filter.
             await self._ask(person, "*:*", {"rows": 0})
@@ -81,6 +84,8 @@ class Searcher:
         security = security_filter(self.source.name if self.source else "", person, settings.acl_collection)
         others = params.get("fq", ())
         assert isinstance(others, list | tuple)
+        if self._routes is not None:
+            security["s_routes"], others = ",".join(sorted(self._routes)), ["{!terms f=route v=$s_routes}", *others]
         return await self.solr.index.client.search(
             settings.alias or settings.collection, q, {**params, **security, "fq": [security["fq"], *others]}
         )

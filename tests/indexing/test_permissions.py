@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from bothways.search.queries import BadQuery
+from bothways.search.queries import BadQuery, Query
 from tests.indexing.conftest import REAL
 
 ROLES = "Consumer", "Collaborator", "Read", "Write", "ReadPermissions"
@@ -169,3 +169,47 @@ async def test_taking_the_acl_collection_away_publishes_nothing(plain):
     assert await plain.found(None) == []
     await plain.sync()
     assert plain.stored() == {}
+
+
+@pytest.mark.parametrize("acls", ["acls", None])
+async def test_a_parked_node_is_not_found_by_the_permissions_that_it_once_had(plain, acls):
+    a, plain.index["acl_collection"] = plain.a, acls
+    plain.route["include"] = {"range": {"cm:title": {"from": 1}}}
+    a.file("a.txt", **{"cm:title": "2"})
+    a.permit("", "GROUP_EVERYONE Consumer", inherit=False)
+    await plain.sync()
+    assert await plain.found(None) == ["a.txt"]
+    a.set("a.txt", title="no number")  # the filter cannot judge it
+    a.permit("a.txt", inherit=False)
+    await plain.sync("needs attention")
+    assert plain.stored() == {}
+    a.set("a.txt", title="3")
+    a.permit("a.txt")
+    await plain.sync()
+    assert await plain.found(None) == ["a.txt"]
+
+
+async def test_what_a_renamed_route_left_behind_is_reported_and_not_found(plain):
+    plain.own_collections()
+    plain.a.file("a.txt")
+    plain.a.permit("a.txt", "GROUP_EVERYONE Consumer", inherit=False)
+    await plain.sync()
+    plain.a.permit("a.txt", inherit=False)
+    plain.more["systems"][plain.name], old, plain.name = plain.source, plain.name, "renamed"
+    await plain.sync()
+    async with plain.searcher() as searcher:
+        assert (await searcher.search(None, Query())).total == 0
+        assert (await searcher.search(await searcher.person("admin"), Query())).total == 1
+    said = (await plain.cli("check", status=None)).out
+    assert f"of the route {old}," in " ".join(said.split())
+
+
+async def test_punctuation_in_a_question_is_no_syntax(plain):
+    plain.a.file("a.txt", **{"cm:title": "Why? Budget 2020/21 to 2021/22 (draft), NOT final"})
+    plain.a.file("b.txt", **{"cm:title": "Budget gadget"})
+    await plain.sync()
+    for words in ("2020/21 to 2021/22", "why?", "budget NOT final", '"(draft), not"', "dra*", "budget -gadget"):
+        assert await plain.found(q=words) == ["a.txt"], words
+    for words in ("/bud.*/", "budgot~", "[a TO z]", "b?dget"):
+        assert await plain.found(q=words) == [], words
+    assert await plain.found(q="final OR gadget") == ["a.txt", "b.txt"]

@@ -86,8 +86,9 @@ async def test_metadata_only_downloads_nothing(plain):
     assert await plain.found(q="lighthouse") == ["a.txt"]
 
 
-async def test_index_control_is_obeyed(site):
-    a, site.route["text"] = site.a, "together"
+@pytest.mark.parametrize("mapping", [[], [{"keep": "cm:title"}]])
+async def test_index_control_is_obeyed(site, mapping):
+    a, site.route["text"], site.route["mapping"] = site.a, "together", mapping
     for name in ("all.txt", "no text.txt", "nothing.txt"):
         a.file(name, b"lighthouse")
     await site.sync()

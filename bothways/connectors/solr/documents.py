@@ -11,7 +11,9 @@ from bothways.connectors.solr import geometry, schema, tokens
 from bothways.connectors.solr.client import Json
 from bothways.connectors.solr.settings import SolrRules
 from bothways.errors import ConfigError, Rejected
+from bothways.lenses.lens import original
 from bothways.mapping import compile_mapping
+from bothways.mapping.numbers import to_boolean
 from bothways.mapping.records import as_text
 from bothways.nodes import Node, Ref, Value
 
@@ -37,7 +39,7 @@ class Documents:
     def build(self, item: Item) -> Json | None:
         """None if the node must stay out of the index. Raises Rejected for a value that does not fit its field."""
         node, properties = item.node, item.node.properties
-        if properties.get("cm:isIndexed") is False or (access := self._access(item)) is None:
+        if _forbids(node, "cm:isIndexed") or (access := self._access(item)) is None:
             return None
         audit = node.audit
         document: Json = {
@@ -59,7 +61,7 @@ class Documents:
         }
         if not node.folder:
             document["mime"], document["size"] = node.content.mime, node.content.size
-        if node.content.size and self._rules.text != "none" and properties.get("cm:isContentIndexed") is not False:
+        if node.content.size and self._rules.text != "none" and not _forbids(node, "cm:isContentIndexed"):
             document["text_wanted"] = item.content_mark
         for field, name in NAMED.items():
             if name in properties:
@@ -112,6 +114,18 @@ class Documents:
         except (ValueError, TypeError, KeyError) as error:
             raise Rejected(f"{name or f'{where.latitude} and {where.longitude}'}: {error}") from error
         return None
+
+
+def _forbids(node: Node, name: str) -> bool:
+    """Also if the mapping has dropped the property, or the source holds it as text."""
+    for each in (node, original(node)):
+        if name in each.properties:
+            try:
+                if not to_boolean(each.properties[name]):
+                    return True
+            except ValueError as error:
+                raise Rejected(f"{name}: {error}") from error
+    return False
 
 
 @lru_cache(4096)

@@ -22,6 +22,8 @@ class Index:
         self.documents = Writer(client, settings.collection, self._confirm_up)
         self.acls = Writer(client, settings.acl_collection, self._confirm_up) if settings.acl_collection else None
         self.writers = [self.documents, *filter(None, [self.acls])]
+        # All that the config has, whether or not this process runs them.
+        self.routes: set[str] = set()
         self._preparing = asyncio.Lock()
         self._existing: set[str] = set()
 
@@ -52,6 +54,18 @@ class Index:
                 if (await self.client.search(name, EXPIRED, {"rows": 0}, "with-deleted"))["response"]["numFound"]:
                     await self.client.call(f"{name}/update", method="POST", json={"delete": {"query": EXPIRED}})
         return marks
+
+    async def leftovers(self) -> list[str]:
+        """A warning for each route that has documents here, and that the config no longer has."""
+        name, asked = self.documents.collection, {"facet": "true", "facet.field": "route", "facet.mincount": "1"}
+        answer = await self.client.search(name, "*:*", asked | {"rows": "0", "facet.limit": "-1"})
+        pairs = answer["facet_counts"]["facet_fields"]["route"]
+        return [
+            f"{name} has {count:,} documents of the route {route}, which is not in this config. Unless another "
+            f'install runs it, their permissions are no longer followed: have Solr delete the query route:"{route}".'
+            for route, count in zip(pairs[::2], pairs[1::2], strict=True)
+            if route not in self.routes
+        ]
 
     async def _confirm_up(self) -> None:
         if is_cloud(await self.provision.server()):

@@ -1,5 +1,6 @@
 """One route's way into a Solr index."""
 
+import logging
 from collections.abc import AsyncIterator
 from typing import cast
 
@@ -14,6 +15,8 @@ from bothways.connectors.solr.settings import SolrRules
 from bothways.errors import ConfigError, Stale
 from bothways.nodes import Readers, Value
 from bothways.routes import Route
+
+log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 30
 PAGE = 5000
@@ -30,6 +33,7 @@ class SolrOutlet(Outlet):
             raise ConfigError(f"an index has no folders. Write just: to: {route.ends[1].system.name}")
         assert isinstance(route.rules, SolrRules)
         self._index, self._route, self._rules, self._source = index, route.name, route.rules, route.ends[0].system
+        index.routes.add(route.name)
         self._documents = Documents(route.name, self._source.name, route.rules, index.acls is not None)
         self.access = (
             Access.NOTHING if route.rules.export_restricted else Access.SHARED if index.acls else Access.PUBLIC
@@ -41,8 +45,10 @@ class SolrOutlet(Outlet):
         checked, outages = self._checked
         if outages != client.outages or not 0 <= client.clock() - checked < CHECK_SECONDS:
             outages = client.outages
-            self._generation = await self._index.prepare(schema.own(self._rules))
-            self._checked = client.clock(), outages
+            generation = await self._index.prepare(schema.own(self._rules))
+            for warning in () if self._generation else await self._index.leftovers():
+                log.warning("%s: %s", client.name, warning)
+            self._generation, self._checked = generation, (client.clock(), outages)
         return f"{self._generation} {self._source.name} {self.access.name}"
 
     def shape(self, item: Item) -> Value:
@@ -125,6 +131,8 @@ class SolrOutlet(Outlet):
                 if await provision.exists(info, name):
                     await provision.fields(name, own)
                     findings.append(Finding(True, name, "found, and its fields fit"))
+                    if writer is self._index.documents:
+                        findings += [Finding(False, name, warning) for warning in await self._index.leftovers()]
                 elif is_cloud(info) or provision.home(info):
                     findings.append(Finding(True, name, "will be created by the first sync"))
                 else:
