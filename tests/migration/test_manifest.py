@@ -91,6 +91,7 @@ async def test_another_encoding_is_asked_for_and_not_guessed(folder):
     with pytest.raises(ConfigError, match="encoding: cp1252"):
         await listed(folder, text().encode("cp1252"))
     assert await listed(folder, text().encode("cp1252"), encoding="cp1252") == EXPECTED
+    assert await listed(folder, text().encode("utf-8-sig"), encoding="cp1252") == EXPECTED  # saved again since
 
 
 @pytest.mark.parametrize(
@@ -127,6 +128,20 @@ async def test_excel_cells_keep_what_they_show(folder):
     found = await listed(folder, saved(book), file="{id}.txt", key="ID")
     assert found["00042.txt"] == {"id": "00042", "when": datetime(2020, 1, 2, 3, 4, tzinfo=UTC), "size": 1.5}
     assert "never worked out" in found["00043.txt"] and "#N/A" in found["00044.txt"]
+
+
+async def test_merged_cells_codes_and_line_breaks_of_a_workbook(folder):
+    rows = [["a.txt", "Acme", 42, 21340001, "two_x000D_\nlines"], [], ["Plans/Old/b.txt", None, 123456, 5]]
+    book = workbook(Files=[["file", "customer", "invoice", "zip", "note"], *rows, ["c.txt"]])
+    sheet = book["Files"]
+    sheet.merge_cells("B2:B4")
+    sheet["C2"].number_format = sheet["C4"].number_format = '"INV"\\-0000'
+    sheet["D2"].number_format, sheet["D4"].number_format = "00000\\-0000", "0.00"
+    assert await listed(write(folder, {"c.txt": "c"}), saved(book)) == EXPECTED | {
+        "a.txt": {"customer": "Acme", "invoice": "INV-0042", "zip": "02134-0001", "note": "two\nlines"},
+        "Plans/Old/b.txt": {"customer": "Acme", "invoice": "INV-123456", "zip": 5},
+        "c.txt": {},
+    }
 
 
 async def test_accents_in_either_spelling_and_dates_in_the_order_named(folder):

@@ -1,25 +1,21 @@
 """The rows of a manifest as people save it: with any separator, below a title, among other sheets. All of it blocks."""
 
+import codecs
 import csv
 import json
 import re
-import zipfile
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import openpyxl
-
+from bothways.connectors.manifest import workbooks
 from bothways.connectors.manifest.settings import ManifestSettings
+from bothways.connectors.manifest.workbooks import Line, Lines
 from bothways.errors import ConfigError
 from bothways.mapping.records import as_text
-
-# A row's number as an editor shows it, and its cells.
-Line = tuple[int, list[Any]]
-Lines = Callable[[], Iterator[Line]]
 
 HEADING_WITHIN = 50  # rows
 LONGEST_CELL = 800_000
@@ -46,13 +42,15 @@ def read(
         if start == _OLD_EXCEL:
             raise ConfigError(f"{path} is an .xls workbook, or has a password. Save it as a plain .xlsx or as CSV")
         if start == _ZIP:
-            sheets = _sheets(path, settings.sheet, stack)
+            sheets = workbooks.sheets(path, settings.sheet, stack)
             found = {name: each for name, lines in sheets.items() if (each := _heading(lines, is_heading))}
             if len(found) > 1:
                 raise ConfigError(f"{path}: the sheets {', '.join(found)} all list files. Choose one with `sheet`")
             headings = list(found.values())
         else:
-            encoding = settings.encoding or json.detect_encoding(start)
+            # A byte order mark outranks the setting, which may date from an earlier way of saving the file.
+            marked = start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            encoding = (not marked and settings.encoding) or json.detect_encoding(start)
             readings = (partial(_csv_lines, path, encoding, separator) for separator in SEPARATORS)
             headings = [each for lines in readings if (each := _heading(partial(lines, strict=False), is_heading))]
             headings = [each._replace(lines=partial(each.lines, strict=True)) for each in headings]  # type: ignore[call-arg]
@@ -62,12 +60,16 @@ def read(
         yield first, names
         for number, cells in lines():
             # Files that were joined repeat their headings.
-            if number > first and any(cell != "" for cell in cells) and _texts(cells) != names:
+            if number > first and any(cell != "" for cell in cells) and _filled(_texts(cells)) != _filled(names):
                 yield number, cells
 
 
 def _texts(cells: Sequence[Any]) -> list[str]:
     return [" ".join(as_text(cell).lstrip("\ufeff").split()) for cell in cells]
+
+
+def _filled(texts: list[str]) -> dict[int, str]:
+    return {place: text for place, text in enumerate(texts) if text}
 
 
 def _heading(lines: Lines, is_heading: Callable[[set[str]], bool]) -> Heading | None:
@@ -96,42 +98,3 @@ def _csv_lines(path: Path, encoding: str, separator: str, strict: bool) -> Itera
 
 def _unwrapped(text: str) -> str:
     return match[1] if text.startswith('="') and (match := _KEPT_AS_TEXT.fullmatch(text)) else text
-
-
-def _sheets(path: Path, only: str | None, stack: ExitStack) -> dict[str, Lines]:
-    # Twice, since a formula that was never worked out looks just like an empty cell.
-    try:
-        values, formulas = [
-            stack.enter_context(
-                closing(openpyxl.load_workbook(stack.enter_context(path.open("rb")), True, False, data))
-            )
-            for data in (True, False)
-        ]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise ConfigError(f"{path} cannot be read as an .xlsx workbook ({error}). Save it again") from None
-    names = [sheet.title for sheet in values.worksheets]
-    if only and only not in names:
-        raise ConfigError(f"{path} has no sheet {only!r}. There are: {', '.join(names)}")
-    return {name: partial(_excel_lines, path, values[name], formulas[name]) for name in ([only] if only else names)}
-
-
-def _excel_lines(path: Path, values: Any, formulas: Any) -> Iterator[Line]:
-    for sheet in (values, formulas):
-        sheet.reset_dimensions()  # some programs state a wrong size, and rows past it would be left out
-    try:
-        for number, rows in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-            yield number, [_shown(cell, formula) for cell, formula in zip(*rows, strict=True)]
-    except (zipfile.BadZipFile, SyntaxError) as error:
-        raise ConfigError(f"{path} is damaged ({error}). Save it again") from None
-
-
-def _shown(cell: Any, formula: Any) -> object:
-    """A ValueError stands for a cell that has no usable value."""
-    value = cell.value
-    if value is None and formula.data_type == "f" and cell.data_type not in ("s", "str"):
-        return ValueError("holds a formula that was never worked out. Open the workbook in Excel, and save it")
-    if cell.data_type == "e":
-        return ValueError(f"shows the error {value}")
-    if type(value) is int and len(digits := cell.number_format) > 1 and not digits.strip("0"):
-        return f"{value:0{len(digits)}}"
-    return "" if value is None else value.strip() if isinstance(value, str) else value
