@@ -7,8 +7,10 @@ from itertools import islice
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from bothways.connectors.files import names, sidecars
+from bothways.connectors.files.settings import FilesSettings
 from bothways.fingerprints import fingerprint
 from bothways.nodes import Node, Ref
 
@@ -62,3 +64,12 @@ def test_sidecars_as_editors_save_them(encoding):
 def test_a_sidecar_that_is_unclear_is_refused(data, message):
     with pytest.raises(ValueError, match=message):
         sidecars.described(NODE, data)
+
+
+@pytest.mark.parametrize("url", ["https://ann:hush@host/", "https://ann:hush/x@host/", "az://box/top?sig=hush"])
+def test_an_address_may_hold_no_secret(url):
+    with pytest.raises(ValidationError) as refusal:
+        FilesSettings(url=url)
+    said = refusal.value.errors()[0]["msg"]
+    assert "appear in logs" in said and "hush" not in said
+    FilesSettings(url="https://host:8443/dav/ann@example.com")

@@ -250,3 +250,18 @@ async def test_limits_count_every_query_and_byte(lite):
     await source.poll(None)
     await read(source.read(await source.get("1")))
     assert (pace.requests, pace.flowed) == (len(queries), 4) and len(queries) > 5
+
+
+async def test_two_rows_with_one_key_are_noticed_at_the_end_of_a_page_too(db):
+    db.run("CREATE TABLE docs (id int)")
+    db.run("INSERT INTO docs VALUES (1), (2), (3), (3), (4)")
+    nodes = await everything(db.connect())
+    assert sorted(nodes) == ["1", "2", "3", "4"]
+    assert "more than one row" in str(nodes["3"].local)
+
+
+@pytest.mark.parametrize("password", ["one@two", "one@two/three", "one@two?three=four"])
+def test_a_password_is_never_taken_for_a_host(password):
+    with pytest.raises(ValueError, match="Put that under `password`"):
+        Sql.Settings(url=f"postgresql://ann:{password}@127.0.0.1/records", table="docs", key="id")
+    Sql.Settings(url="postgresql://ann@server:one%40two@127.0.0.1/records", table="docs", key="id")

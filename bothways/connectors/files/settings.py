@@ -1,5 +1,6 @@
 """The settings of a `files` system."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -52,8 +53,12 @@ class FilesSettings(SystemSettings):
             folder: Path = (info.context or {}).get("folder", Path())
             return str((folder / Path(url).expanduser()).resolve())
         parts = urlsplit(url)
-        if parts.password is not None or (parts.username and parts.scheme in _LOGINS):
+        # A '/', '?' or '#' in a password ends the host early, and its start then passes for a port.
+        cut = "@" in url and not re.fullmatch(r"(\[.*\]|[^:]*)(:\d*)?", parts.netloc)
+        if cut or parts.password is not None or (parts.username and parts.scheme in _LOGINS):
             raise ValueError("put the account under 'user:' and 'password:', since addresses appear in logs")
+        if "=" in parts.query:
+            raise ValueError("put what follows the '?' under 'options:', since addresses appear in logs")
         if parts.scheme in _LOGINS and not (parts.hostname and parts.port != 0):
             raise ValueError("it needs a host or a bucket after the '//'")
         return url if url.endswith("://") else url.rstrip("/")

@@ -21,7 +21,9 @@ class SqlSettings(RowSettings):
     overlap: float = Field(900, ge=0, description="Seconds that the source's longest transaction may stay open.")
     poll: float = Field(10, ge=0, description="Seconds between looks at the watermark.")
     connections: int = Field(4, ge=1, le=64, description="Most queries in flight, per worker.")
-    driver: dict[str, Any] = Field({}, description="For SQLAlchemy's dialect, such as {thick_mode: true} for Oracle.")
+    driver: dict[str, Any] = Field(
+        {}, repr=False, description="For SQLAlchemy's dialect, such as {thick_mode: true} for Oracle."
+    )
 
     @field_validator("url")
     @classmethod
@@ -31,6 +33,9 @@ class SqlSettings(RowSettings):
         except (ArgumentError, ValueError):
             raise ValueError("must be an address such as postgresql://user@host/name or sqlite:///file.db") from None
         if url.get_backend_name() != "sqlite":
+            # The rest of a password with an @ in it would pass for the host, which errors name.
+            if "@" in f"{url.host}{url.database}" or (url.password and not url.database and "@" in str(url.query)):
+                raise ValueError("seems to hold a password with an @ in it. Put that under `password`")
             return secret
         if not url.database:
             raise ValueError("must name a file, as sqlite:///file.db does")

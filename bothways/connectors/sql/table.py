@@ -119,14 +119,16 @@ class Table:
         """`order` ends with the key."""
         query = self.following(order, after, *where)
         try:
-            rows = self._dicts(query.with_only_columns(*self._columns))
+            rows = self._dicts(query.with_only_columns(*self._columns).limit(PAGE + 1))
         except Flaky:
             # One value that the driver cannot read fails its whole page.
             places = [tuple(row) for row in self.rows(query)]
             nodes = self.find([id_of(place[-len(self.key) :]) for place in places])
         else:
             places = [tuple([row[column.name] for column in order]) for row in rows]
-            nodes = self._nodes(rows)
+            # The next page starts after this one's last key, so a second row with that key must be seen here.
+            nodes = self._nodes(rows if places[PAGE:] == places[PAGE - 1 : PAGE] else rows[:PAGE])
+            places = places[:PAGE]
         return Slice(list(nodes.values()), places[-1] if len(places) == PAGE else None)
 
     def keyless(self) -> Node | None:
