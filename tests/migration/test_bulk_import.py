@@ -7,6 +7,8 @@ import pytest
 
 from bothways.connectors.alfresco import sidecars
 from bothways.connectors.alfresco.sidecars import SUFFIX
+from bothways.connectors.bulk_import.disk import Disk, Order, Place
+from bothways.errors import Flaky
 from bothways.operations.status import Health
 from tests.migration.conftest import TARGET, configure, parked, write
 
@@ -213,3 +215,26 @@ async def test_with_the_tables_lost_nothing_is_doubled_and_a_repair_removes_what
     assert (await world.sync()).health is Health.IN_STEP
     await world.cli("verify", "--repair")
     assert contents(world.folder / "tree") == {"1": b"one"}
+
+
+async def test_an_export_does_not_give_away_the_name_of_a_restricted_folder(world, exporting):
+    everyone = {"authorityId": "GROUP_EVERYONE", "name": "Consumer", "accessStatus": "ALLOWED"}
+    world.london.save("Layoffs/notice")
+    world.london.change("Layoffs/notice", permissions={"isInheritanceEnabled": False, "locallySet": [everyone]})
+    await world.sync()
+    assert list(contents(exporting)) == ["Layoffs/notice"]
+    world.london.change("Layoffs", permissions={"isInheritanceEnabled": False, "locallySet": []})
+    await world.sync()
+    assert [path.name for path in exporting.iterdir()] == [".bothways"]
+    assert any("may read its folders" in reason for reason in await parked(world))
+
+
+@pytest.mark.parametrize("theirs", ["b", "b.v1"])
+def test_a_file_that_appears_during_a_run_is_not_overwritten(tmp_path, theirs):
+    disk = Disk(str(tmp_path))
+    disk.open()
+    disk.carry_out(Order("1", None, Place("a"), (b"metadata",), (b"ours",)))
+    write(tmp_path, {theirs: "theirs"})
+    with pytest.raises(Flaky, match="is taken"):
+        disk.carry_out(Order("2", None, Place("b", 1), (b"metadata",) * 2, (b"ours",) * 2))
+    assert (tmp_path / theirs).read_text() == "theirs"

@@ -18,7 +18,8 @@ from urllib.parse import quote, unquote
 from bothways.connectors.alfresco import sidecars
 from bothways.connectors.alfresco.sidecars import SUFFIX
 from bothways.connectors.bulk_import.tree import WORK
-from bothways.errors import Flaky, Rejected
+from bothways.connectors.rows.shelf import resolved
+from bothways.errors import Flaky
 
 _MARK = "Written by Bothways for "
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -102,6 +103,10 @@ class Disk:
         if place is None:
             return self._retire(order.id, earlier)
         path = f"{self.top}/{place.path}"
+        if place.versions and not os.path.lexists(path + SUFFIX):
+            for ending in place.endings()[:-1]:
+                if os.path.lexists(path + ending):
+                    raise Flaky(f"the name {place.path + ending!r} is taken by another file. Move that away")
         new = self._claim(order, path)
         if order.contents is None:
             os.makedirs(path, exist_ok=True)
@@ -129,7 +134,8 @@ class Disk:
         """Make the node's metadata file, unless it has one there. True if it was made."""
         above, _, name = path.rpartition("/")
         names, folded = self._folder(above), hash(name.lower())
-        if folded in names:
+        # Someone else may have added a file since the folder was listed.
+        if folded in names or os.access(path, os.F_OK, follow_symlinks=False):
             if (found := owner(path + SUFFIX)) and found[0] == order.id:
                 return False
             self._make_way(order, above, name, found)
@@ -172,8 +178,7 @@ class Disk:
         return self._names[path]
 
     def _check(self, folder: str) -> None:
-        if not os.path.join(os.path.realpath(folder), "").startswith(os.path.join(os.path.realpath(self.top), "")):
-            raise Rejected(f"a link leads from {folder} out of the folder {self.top}")
+        resolved(os.path.join(os.path.realpath(self.top), ""), os.path.abspath(folder))
 
     def _retire(self, id: str, place: Place | None) -> None:
         if place is None:

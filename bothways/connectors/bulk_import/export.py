@@ -36,7 +36,7 @@ class Export(Outlet):
         self._disk = Disk(os.path.normpath(f"{folder}/{route.ends[1].path}"))
         self._shelf = Shelf(system, Path(self._disk.top))
         if route.ends[0].system.holds(INHERIT) and not route.rules.export_restricted:
-            self.access = Access.READERS
+            self.access = Access.PUBLIC
         self._streams = asyncio.Semaphore(STREAMS)
         self._swept = False
         self._orders: dict[str, Order] = {}
@@ -66,8 +66,11 @@ class Export(Outlet):
 
     def shape(self, item: Item) -> Value:
         """What the format cannot hold has a shape too, the reason, so that `put` can take an earlier copy away."""
-        if self.access is Access.READERS and not (item.readers and item.readers.public):
-            return "not everyone may read it, and files have no permissions. To export it, set `export_restricted`"
+        public = item.readers and item.readers.public
+        # Its path on disk would give away the name of a restricted folder.
+        if self.access is Access.PUBLIC and not (public and item.public_path == item.path):
+            what = "its folders" if public else "it"
+            return f"not everyone may read {what}, and files have no permissions. To export it, set `export_restricted`"
         node = item.node
         try:
             entries = cast(Value, sidecars.entries_of(node))

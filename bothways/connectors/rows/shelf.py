@@ -38,6 +38,14 @@ def _file(path: str, status: os.stat_result) -> File:
     return File(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
+def resolved(root: str, path: str) -> str:
+    """Where the path leads. Raises Rejected if that is outside `root`, which has no links and ends in a slash."""
+    real = os.path.realpath(os.path.join(root, path))
+    if not os.path.join(real, "").startswith(root):
+        raise Rejected(f"{path!r} leads out of the folder {root}")
+    return real
+
+
 class View:
     """One short run of look-ups, which resolves each folder once. It blocks, so it is for use in a thread."""
 
@@ -48,11 +56,7 @@ class View:
         self._folders: dict[str, str] = {}
 
     def inside(self, path: str) -> str:
-        """Where the path leads. Raises Rejected if that is outside the folder."""
-        real = os.path.realpath(os.path.join(self._root, path))
-        if not os.path.join(real, "").startswith(self._root):
-            raise Rejected(f"{path!r} leads out of the folder {self._root}")
-        return real
+        return resolved(self._root, path)
 
     def _entry(self, path: str) -> str:
         """With the links among its folders resolved."""
