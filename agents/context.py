@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
+from bothways.agents.counting import Changed
 from bothways.agents.lease import Lease
 from bothways.agents.offers import Offers
 from bothways.connectors.base import Connector, Historic, Versioned, Writable
 from bothways.connectors.gather import Gatherer, both, together
 from bothways.connectors.sink import Sink
 from bothways.errors import Halted
-from bothways.fingerprints import NAME, OWNER, PARENT, TYPE, Fields, fingerprint, is_permission
+from bothways.fingerprints import ASPECT, NAME, OWNER, PARENT, TYPE, Fields, fingerprint, is_permission
+from bothways.lenses.selection import MARKER
 from bothways.lenses.stack import Lenses
 from bothways.lenses.timetable import Timetable
 from bothways.nodes import DOCUMENT, FOLDER, Node, Permissions
@@ -21,6 +23,9 @@ BYTES_IN_FLIGHT = 48 << 20
 # How long a read of a folder's ancestors waits for others that need the same.
 _LINGER = 0.005
 _FOLDERS_REMEMBERED = 10_000
+# How long a process rests on word of a pause. It then asks again, in case it has missed the end.
+_PAUSE_SECONDS = 60
+_MARKED = ASPECT + MARKER
 # Starts the id of a folder that only a path template speaks of. Its names follow.
 VIRTUAL = "\0/"
 
@@ -47,6 +52,8 @@ class Context:
         self.epochs = (0, 0)
         # Counts the writes tried, so that a caller can tell when a route has gone quiet.
         self.writes = 0
+        self.changed = Changed()
+        self._paused_until = float("-inf")
         # Whether the tracker, if it runs here, has made sure which repositories it is talking to.
         self.identified = False
         self.lease = Lease(route, clock, self.doubt)
@@ -78,6 +85,7 @@ class Context:
         """Call before each write."""
         await self.lease.hold()
         self.writes += 1
+        self.changed.note(side)
         await self.make_ready(side, system)
 
     async def make_ready(self, side: int, system: Writable) -> None:
@@ -89,6 +97,8 @@ class Context:
 
     def shared(self, field: str) -> bool:
         """Whether both ends can hold the field. No other travels."""
+        if field == _MARKED and not self.lenses.carries_marker:
+            return False
         return self.systems[0].holds(field) and self.systems[1].holds(field)
 
     def is_targets_own(self, field: str, source: Fields) -> bool:
@@ -111,9 +121,15 @@ class Context:
             return 0
         return names.index(self.route.rules.prefer) if self.route.rules.prefer in names else None
 
+    def pause(self, on: bool) -> None:
+        self._paused_until = self.clock() + _PAUSE_SECONDS if on else float("-inf")
+        if on:
+            self.doubt()
+
     def shut(self) -> str | None:
-        """Why nothing may be synced just now, if the route is outside its window."""
-        now = self.clock()
+        """Why nothing may be synced just now, if the route is paused or outside its window."""
+        if (now := self.clock()) < self._paused_until:
+            return "waits for the route to be resumed"
         if self.timetable is None or (opens := self.timetable.opens(now)) <= now:
             return None
         return f"waits for the route's window to open, at {self.timetable.clock_time(opens)}"

@@ -13,6 +13,7 @@ from bothways.connectors.sink import Access, Item, veiled
 from bothways.errors import Rejected, Stale
 from bothways.fingerprints import fingerprint
 from bothways.lenses.lens import check_shown
+from bothways.lenses.selection import MARKER
 from bothways.merge.access import readers_of
 from bothways.nodes import Node, Readers
 
@@ -31,6 +32,8 @@ async def item_of(ctx: Context, node: Node) -> Item:
     item = Item(node, () if below is None else (*node.path[below:], node.name), ctx.systems[0])
     if ctx.lenses.selection:
         item.standing = await standing_of(ctx, 0, node)
+    if MARKER in node.aspects:  # whatever loads an export need not know the aspect
+        item.node = replace(node, aspects=node.aspects - {MARKER})
     if node.seen and node.seen.place is not None and item.path:
         item.path = (*node.seen.place, node.name)
     item.folders = () if below is None else node.ancestors[below:]

@@ -82,6 +82,8 @@ class Model(NamedTuple):
     associations: frozenset[str]
     # Of as many of the properties as the system can tell.
     definitions: Mapping[str, Definition] = {}
+    # What each type or aspect derives from, at any depth.
+    supers: Mapping[str, tuple[str, ...]] = {}
 
 
 class Connector(ABC):

@@ -60,6 +60,7 @@ class Prefixes(Pane):
                 self.name(name): each._replace(aspect=each.aspect and self.name(each.aspect))
                 for name, each in model.definitions.items()
             },
+            supers={self.name(name): tuple(map(self.name, above)) for name, above in model.supers.items()},
             types=frozenset(map(self.name, model.types)),
             aspects=frozenset(map(self.name, model.aspects)),
             properties=frozenset(map(self.name, model.properties)),

@@ -3,14 +3,13 @@
 import fnmatch
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from bothways.lenses.pane import Pane
 from bothways.lenses.settings import Filter, LensRules, Range, bound_of
 from bothways.mapping import ASPECTS, FOLDER, NAME, TYPE, Record, Unmappable
 from bothways.mapping.dates import to_date
@@ -71,14 +70,20 @@ def _on(field: str, test: Callable[[Any], bool]) -> Test:
     return any_value
 
 
+def _of_class(patterns: Sequence[str], supers: Callable[[str], Sequence[str]]) -> Callable[[Any], bool]:
+    named = _any_of(patterns)
+    return lambda name: named(name) or any(map(named, supers(name)))
+
+
 class _Matcher:
-    def __init__(self, rules: Filter) -> None:
+    def __init__(self, rules: Filter, supers: Callable[[str], Sequence[str]]) -> None:
         self._site = _any_of(rules.site) if rules.site else None
         # In a .gitignore file # starts a comment, but here it can only be part of a name.
         lines = (re.sub("^#", r"\\#", _folded(pattern)) for pattern in rules.path)
         self._paths = GitIgnoreSpec.from_lines(lines) if rules.path else None
+        classes = (TYPE, rules.type), (ASPECTS, rules.aspect)
         self.tests = [
-            *(_on(field, _any_of(names)) for field, names in ((TYPE, rules.type), (ASPECTS, rules.aspect)) if names),
+            *(_on(field, _of_class(names, supers)) for field, names in classes if names),
             *(_on(name, _any_of(values)) for name, values in rules.property.items()),
             *(_on(name, _within(name, limits)) for name, limits in rules.range.items()),
         ]
@@ -95,8 +100,11 @@ class _Matcher:
 class Selection:
     def __init__(self, rules: LensRules) -> None:
         self.by_marker = rules.select == "aspect"
-        self._include = rules.include and _Matcher(rules.include)
-        self._exclude = rules.exclude and _Matcher(rules.exclude)
+        # As `Model.supers`, of both systems. Set whenever their models are read.
+        self.supers: Mapping[str, Sequence[str]] = {}
+        self.reads_models = any(each and (each.type or each.aspect) for each in (rules.include, rules.exclude))
+        self._include = rules.include and _Matcher(rules.include, self._supers_of)
+        self._exclude = rules.exclude and _Matcher(rules.exclude, self._supers_of)
         self._paths = any(each and each.path for each in (rules.include, rules.exclude))
         self._sites = any(each and each.site for each in (rules.include, rules.exclude))
         # Whether a folder's properties can decide, so that it must be read whole.
@@ -104,6 +112,9 @@ class Selection:
         self.reads_fields = self.reads_folders or bool(
             rules.include and (rules.include.property or rules.include.range)
         )
+
+    def _supers_of(self, name: str) -> Sequence[str]:
+        return self.supers.get(name, ())
 
     def top(self, root: Node, marked: bool) -> Standing:
         steps = (*root.path, root.name)
@@ -127,11 +138,9 @@ class Selection:
         return Standing(selected, False, marked, site, path)
 
 
-class Unmarked(Pane):
-    """On a one-way route only the source's marker counts, and the target need not know the aspect."""
-
-    async def show(self, node: Node) -> Node:
-        return replace(node, aspects=node.aspects - {MARKER}) if MARKER in node.aspects else node
+def reads_marker(rules: LensRules) -> bool:
+    named = [name for each in (rules.include, rules.exclude) if each for name in each.aspect]
+    return rules.select == "aspect" or bool(named and _any_of(named)(MARKER))
 
 
 def container(folder: Node) -> Node:

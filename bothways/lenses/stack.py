@@ -18,7 +18,7 @@ from bothways.lenses.lens import Lens, Panes, original
 from bothways.lenses.models import KINDS, LeaveOut, Prefixes
 from bothways.lenses.pane import Pane
 from bothways.lenses.reshaping import OneWay, TwoWay, portable, record_of
-from bothways.lenses.selection import Selection, Unmarked
+from bothways.lenses.selection import Selection, reads_marker
 from bothways.lenses.settings import SHAPING
 from bothways.mapping import NAME, Mapping, Record
 from bothways.mapping.records import RESERVED
@@ -40,6 +40,8 @@ class Lenses:
         self._paths = any(step.path is not None for step in rules.mapping)
         self.placing = self._paths and not isinstance(second, Sink)
         self.selection = Selection(rules) if rules.select != "all" or rules.include or rules.exclude else None
+        # Only where both sides are judged by it. Any other route would select nodes for a third.
+        self.carries_marker = self.both_ways and reads_marker(rules)
         # True if a node can be one that does not sync, or that cannot be mapped.
         self.judging = bool(self.selection or rules.mapping)
         self._names = Authorities(rules.authorities, first.name, second.name) if rules.authorities else None
@@ -50,6 +52,7 @@ class Lenses:
         # Rows and sidecars hold text, which must become the dates, numbers and lists that the target's model has.
         self._fitting = first.sparse and not self.both_ways and second.__class__.model is not Connector.model
         self._asks = self._modelled or self._fitting or bool(rules.mapping) or rules.missing == "leave-out"
+        self._asks |= bool(self.selection and self.selection.reads_models)
         self._read: tuple[Model | None, Model | None] = (None, None)
         self._tune()
         self.systems = self._wrapped(0), self._wrapped(1)
@@ -92,6 +95,8 @@ class Lenses:
         self._fingerprint: bytes | None = None
         # Both under the first's prefixes.
         self.models = first, self.prefixes.model(second) if self.prefixes and second else second
+        if self.selection:
+            self.selection.supers = dict(pair for each in self.models[::-1] if each for pair in each.supers.items())
 
         here: list[Pane] = [self._names] if self._names else []
         there: list[Pane] = [self.prefixes] if self.prefixes else []
@@ -101,8 +106,6 @@ class Lenses:
             there.append(TwoWay(self.mapping, 1))
         elif rules.mapping or self._fitting:
             here.append(OneWay(self.mapping, partial(self._root, 0), self.models[1], self._paths))
-        if rules.select == "aspect" and not self.both_ways:
-            here.append(Unmarked())
         if rules.missing == "leave-out":
             here += [LeaveOut(self.models[1])] if self.models[1] else []
             there += [LeaveOut(self.in_mapped_names(first))] if first and self.both_ways else []

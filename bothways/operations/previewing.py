@@ -1,9 +1,11 @@
 """What a route's mapping and its two models will do to nodes: for `plan` and `check`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bothways.connectors.base import Finding, Model
 from bothways.lenses.models import KINDS, lacking, only_in
+from bothways.lenses.selection import MARKER
 from bothways.lenses.stack import Lenses
 from bothways.mapping.records import quoted
 from bothways.nodes import Node, Value
@@ -21,7 +23,8 @@ async def refusal(lenses: Lenses, side: int, node: Node) -> str | None:
         return None
     if side == 1:
         model = lenses.in_mapped_names(model)
-    missing = ", ".join(lacking(model, node))
+    # The marker either stays behind, or its model is installed before the first write.
+    missing = ", ".join(lacking(model, replace(node, aspects=node.aspects - {MARKER})))
     return f"{lenses.systems[1 - side].name} lacks the {missing}" if missing else None
 
 

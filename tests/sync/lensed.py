@@ -16,7 +16,7 @@ MODEL = """<model name="{p}:model" xmlns="http://www.alfresco.org/model/dictiona
     <property name="{p}:code"><type>d:text</type></property>
     <property name="{p}:count"><type>d:int</type></property>
     <property name="{p}:words"><type>d:text</type><multiple>true</multiple></property>
-  </properties></aspect></aspects>
+  </properties></aspect>{more}</aspects>
 </model>"""
 
 
@@ -70,9 +70,9 @@ def person(side, name):
     side.as_user(name).close()
 
 
-def install(side, uri, prefix):
+def install(side, uri, prefix, more=""):
     """A model with one type, and one aspect of three properties. A real server keeps it."""
-    xml = MODEL.format(uri=f"urn:bothways:test:{uri}", p=prefix)
+    xml = MODEL.format(uri=f"urn:bothways:test:{uri}", p=prefix, more=more)
     fields = {"relativePath": "Data Dictionary/Models", "nodeType": "cm:dictionaryModel", "cm:modelActive": "true"}
     files = {"filedata": (f"bothways-test-{uri}.xml", xml.encode())}
     assert side.send("POST", "/nodes/-root-/children", data=fields, files=files).status_code in (201, 409)

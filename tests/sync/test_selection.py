@@ -7,7 +7,7 @@ import pytest
 
 from bothways.tables.state import Status
 from tests.sync.conftest import simulated_only
-from tests.sync.lensed import MARKER, aspects, configure, differences, entries, group, mark, quiet
+from tests.sync.lensed import MARKER, aspects, configure, differences, entries, group, install, mark, quiet
 
 WAYS = pytest.mark.parametrize("one_way", [False, True], ids=["both ways", "one way"])
 DRAFTS = {"exclude": {"property": {"cm:title": "draft*"}}}
@@ -336,3 +336,39 @@ def test_marks_and_edits_in_any_order_lose_and_leak_nothing(world, a, b, seed):
     mark(a, "")
     quiet(world)
     assert a.files() == b.files() and len(a.files()) == len(saved) + 5 and saved <= set(a.files().values())
+
+
+@WAYS
+def test_a_route_that_does_not_select_leaves_markers_where_they_are(world, a, b, one_way):
+    configure(world, one_way)
+    world.do(world.connect(a).prepare())  # as another route would, which selects
+    a.folder("new", aspectNames=[MARKER])
+    a.file("old.txt")
+    a.file("theirs.txt")
+    quiet(world)
+    mark(a, "old.txt")
+    mark(b, "theirs.txt")
+    a.set("theirs.txt", title="edited")
+    quiet(world)
+    marked = [[path for path in side.paths() if MARKER in aspects(side, path)] for side in (a, b)]
+    assert marked == [["new", "old.txt"], ["theirs.txt"]]
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("rules", "wanted"),
+    [
+        ({"include": {"type": "cm:content"}}, ["plain.txt", "report.txt"]),
+        ({"include": {"type": "lenssub:report"}}, ["report.txt"]),
+        ({"exclude": {"type": "cm:content"}}, []),
+        ({"exclude": {"aspect": "cm:titled"}}, ["report.txt"]),
+    ],
+)
+def test_a_filter_covers_what_derives_from_a_type_or_aspect(world, a, b, one_way, rules, wanted):
+    for side in (a, b):
+        install(side, "derived", "lenssub", '<aspect name="lenssub:headed"><parent>cm:titled</parent></aspect>')
+    configure(world, one_way, **rules)
+    a.folder("plain.txt", nodeType="cm:content", aspectNames=["lenssub:headed"])
+    a.folder("report.txt", nodeType="lenssub:report")
+    quiet(world)
+    assert b.paths() == wanted

@@ -143,7 +143,8 @@ class Models:
             for name, each in self.properties.items()
             if each.syncs
         }
-        return Model(self.uris, frozenset(self.folders), aspects, properties, self.associations, definitions)
+        supers = {name: tuple(self.lineage(self.classes[name].parent)) for name in (*self.folders, *aspects)}
+        return Model(self.uris, frozenset(self.folders), aspects, properties, self.associations, definitions, supers)
 
 
 def _class(entry: Json) -> Class:
