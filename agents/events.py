@@ -238,3 +238,17 @@ class Compare:
     now: bool = False
     force: bool = False
     epochs: tuple[int, int] = (0, 0)
+
+
+@stored
+class Pause:
+    """From an operator to the tracker: stop the route, or let it go on."""
+
+    on: bool = True
+
+
+@stored
+class Paused:
+    """From the tracker, for every process to overhear."""
+
+    on: bool

@@ -37,6 +37,8 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
                 log.warning("%s: another install has the lease; waiting to see whether it is still running", route)
             await asyncio.sleep(_LEASE_PAUSE)
             continue
+        if tracker.status == Status.PAUSED:
+            return tracker
         walked_at = writes
         await host.idle(route)
         found = {flag.status: flag async for _, flag in host.flags(f"{route}/".encode())}

@@ -59,5 +59,8 @@ class Handler(Protocol):
     def express(self, event: bytes) -> bool:
         """True if processes need the event at once. It may then pass any backlog, and be lost in a handover."""
 
+    def overhear(self, key: bytes, event: bytes) -> None:
+        """Where there are several processes, each is shown every express event, whoever handles it."""
+
     async def handle(self, key: bytes, event: bytes, record: bytes | None, turn: Turn) -> Outcome:
         """Returns in bounded time, transfers aside: an agent that must wait sets a flag instead."""

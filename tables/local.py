@@ -103,8 +103,12 @@ class LocalReader:
         db = self._current()
         return None if db is None else db.get(RECORD + key)
 
-    def records(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
-        return self._scan(RECORD, prefix)
+    async def flag(self, key: bytes) -> Flag | None:
+        db = self._current()
+        return None if db is None else read_flag(db, key)
+
+    def records(self, prefix: bytes = b"", start: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
+        return self._scan(RECORD, prefix, start)
 
     async def flags(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, Flag]]:
         async for key, value in self._scan(FLAG, prefix):
@@ -116,10 +120,10 @@ class LocalReader:
         db = self._current()
         return spooled + (0 if db is None else read_tally(db, route)[0])
 
-    async def _scan(self, table: bytes, prefix: bytes) -> AsyncIterator[tuple[bytes, bytes]]:
+    async def _scan(self, table: bytes, prefix: bytes, start: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
         if (db := self._current()) is None:
             return
-        for count, (key, value) in enumerate(scan(db, table + prefix), 1):
+        for count, (key, value) in enumerate(scan(db, table + prefix, table + start), 1):
             yield key[len(table) :], value
             if count % PAGE == 0:
                 await asyncio.sleep(0)

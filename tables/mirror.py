@@ -74,8 +74,8 @@ class Mirror:
     def get(self, key: bytes) -> bytes | None:
         return self._db.get(self._prefix + _VALUE + key)
 
-    def items(self, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-        return self._scan(_VALUE, prefix)
+    def items(self, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        return self._scan(_VALUE, prefix, start)
 
     def flags(self) -> Iterator[tuple[bytes, bytes]]:
         """The packed flags inside the rows, found without reading the rows that have none."""
@@ -130,6 +130,6 @@ class Mirror:
             else:
                 batch.put(self._prefix + kind + key, entry)
 
-    def _scan(self, kind: bytes, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-        start = len(self._prefix + kind)
-        return ((key[start:], value) for key, value in scan(self._db, self._prefix + kind + prefix))
+    def _scan(self, kind: bytes, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        head = self._prefix + kind
+        return ((key[len(head) :], value) for key, value in scan(self._db, head + prefix, head + start))

@@ -294,6 +294,7 @@ class Tracking:
     # The lease's number when this install last had the route, and whether it has been standing by since.
     term: int = 0
     following: bool = False
+    paused: bool = False
     tries: int = 0
 
 

@@ -1,14 +1,16 @@
 """What every use of RocksDB here shares: small caches, a private folder, and scans that hold nothing open."""
 
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from rocksdict import BlockBasedOptions, Cache, Options, Rdict, ReadOptions
 
-from bothways.errors import ConfigError
+from bothways.errors import ConfigError, Halted
 
 PAGE = 256
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def options() -> Options:
@@ -50,6 +52,9 @@ def open_exclusive(folder: Path, name: str) -> Rdict:
     except Exception as error:  # rocksdict raises nothing narrower
         if "/LOCK" in str(error):
             raise ConfigError(f"another bothways process is using {folder}; stop it, or use another folder") from error
+        if any(os.strerror(code) in str(error) for code in _NO_ROOM):
+            # Not a ConfigError, after which a supervisor would stop restarting the process.
+            raise Halted(f"there is no room for the state in {folder}: {error}. Free some and start again") from error
         raise ConfigError(f"cannot open the state in {folder}: {error}") from error
 
 
@@ -68,8 +73,7 @@ def page(db: Rdict, prefix: bytes, start: bytes = b"", limit: int = PAGE) -> lis
     return found
 
 
-def scan(db: Rdict, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
-    start = prefix
+def scan(db: Rdict, prefix: bytes, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
     while entries := page(db, prefix, start):
         yield from entries
         start = entries[-1][0] + b"\0"

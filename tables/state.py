@@ -22,6 +22,7 @@ class Status(StrEnum):
     HELD = "held"  # waits for `approve`
     PARKED = "parked"  # failed, and waits for a retry
     HALTED = "halted"  # the whole route is stopped
+    PAUSED = "paused"  # an operator has stopped the whole route
     STANDBY = "standby"  # another install has the route
     CONFLICT = "conflict"  # settled by rule, and kept for review
 
@@ -40,7 +41,10 @@ def route_of(key: bytes) -> str:
 class State(Protocol):
     async def get(self, key: bytes) -> bytes | None: ...
 
-    def records(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]: ...
+    async def flag(self, key: bytes) -> Flag | None: ...
+
+    def records(self, prefix: bytes = b"", start: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
+        """In the order of their keys, from the first that is at least `start`."""
 
     def flags(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, Flag]]: ...
 

@@ -119,7 +119,7 @@ class Embedded(local.LocalReader):
         self.clock = clock
         self.handled: Counter[str] = Counter()
         self._routes: dict[str, _Route] = {}
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks: dict[str, asyncio.Task[None]] = {}
 
     async def __aenter__(self) -> Self:
         self._failed: asyncio.Future[Halted] = asyncio.get_running_loop().create_future()
@@ -132,22 +132,36 @@ class Embedded(local.LocalReader):
         except BaseException:
             await self.ledger.close()
             raise
-        loops = [self._watch_spool, *(route.feed for route in self._routes.values())]
-        self._tasks = [asyncio.create_task(self._guard(loop)) for loop in loops]
+        loops = {"": self._watch_spool} | {name: route.feed for name, route in self._routes.items()}
+        self._tasks = {name: asyncio.create_task(self._guard(loop)) for name, loop in loops.items()}
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._tasks:
+        for task in self._tasks.values():
             task.cancel()
         grace = 0 if self._failed.done() else GRACE_SECONDS
         try:
             await asyncio.gather(*(route.runner.stop(grace) for route in self._routes.values()))
-            await asyncio.wait(self._tasks)
+            await asyncio.wait(self._tasks.values())
             await self.handler.leave()
         finally:
             # After a failure RocksDB refuses to flush too, and the first error is the one to report.
             with contextlib.suppress(*([Exception] if self._failed.done() else [])):
                 await self.ledger.close()
+
+    async def start_route(self, name: str) -> None:
+        """One that the handler has taken on since the host was opened."""
+        self.raise_if_failed()
+        route = self._routes[name] = _Route(self, name)
+        self._tasks[name] = asyncio.create_task(self._guard(route.feed))
+        await self.submit(self.handler.opening(name))
+
+    async def stop_route(self, name: str) -> None:
+        """Its records and queued events stay, for when it is started again."""
+        self._tasks[name].cancel()
+        await self._routes[name].runner.stop(GRACE_SECONDS)
+        del self._routes[name], self._tasks[name]
+        self.ledger.rewind(name)
 
     async def submit(self, messages: Sequence[Message]) -> None:
         check_messages(messages)
@@ -184,7 +198,7 @@ class Embedded(local.LocalReader):
             halt = Halted(f"cannot update the state in {self.folder}: {error}. Mend that and start again")
             halt.__cause__ = error
             self._failed.set_result(halt)
-            for task in self._tasks:
+            for task in self._tasks.values():
                 task.cancel()
 
     def raise_if_failed(self) -> None:

@@ -81,6 +81,11 @@ class Ledger:
             self._inboxes[route] = Inbox(self.db, route)
         return self._inboxes[route]
 
+    def rewind(self, route: str) -> None:
+        """Forget what has been read of a stopped route's inbox, so that its unfinished events come again."""
+        self.flush()
+        del self._inboxes[route]
+
     def commit(
         self,
         rows: Sequence[tuple[bytes, Row]] = (),

@@ -89,12 +89,13 @@ def sync() -> None:
 
 @main.command()
 @options.routes
+@options.log_json
 @options.config
 def run() -> None:
     """Run the routes for good, in this one process."""
-    from bothways.cli import running
+    from bothways.cli import serving
 
-    execute(running.run(current()), service=True)
+    execute(serving.run(current()), service=True)
 
 
 @main.command()
@@ -105,12 +106,25 @@ def run() -> None:
     help="This worker's own copy of its tables.  [default: worker, in the state folder]",
 )
 @options.routes
+@options.log_json
 @options.config
 def worker(data: Path | None) -> None:
     """Run the routes for good, as one of many workers on Kafka."""
-    from bothways.cli import running
+    from bothways.cli import serving
 
-    execute(running.worker(current(), data), service=True)
+    execute(serving.worker(current(), data), service=True)
+
+
+@main.command()
+@options.routes
+@options.host
+@options.log_json
+@options.config
+def console() -> None:
+    """Serve the web console and metrics, for routes that other processes run."""
+    from bothways.cli import serving
+
+    execute(serving.console(current()), service=True)
 
 
 @main.command()

@@ -2,15 +2,17 @@
 
 import tempfile
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 from importlib.resources import files
 from pathlib import Path
 
-from bothways.cli import running, seeding, terminal, verifying, wording
-from bothways.cli.opening import configured
+from bothways.cli import running, seeding, serving, terminal, verifying, wording
 from bothways.cli.options import Options
+from bothways.cli.playground import Playground
 from bothways.cli.terminal import count, note, say
 from bothways.operations import syncing
+from bothways.operations.reloading import Reloader
+from bothways.settings import load
 from bothways.simulator import Simulator, serve
 
 ROOT = "Projects"
@@ -23,14 +25,16 @@ async def demo(folder: Path | None, once: bool) -> int:
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bothways-demo-")))
         tree = seeding.survey(folder or seeding.write_sample(scratch / "sample"))
-        urls = {name: await stack.enter_async_context(serve(Simulator())) for name in ADDRESSES}
+        sims = {name: Simulator() for name in ADDRESSES}
+        urls = {name: await stack.enter_async_context(serve(sim)) for name, sim in sims.items()}
         options = Options(file=_write_config(scratch, urls))
         say("Two simulated Alfresco repositories, each with the login admin/admin:")
         for name, url in urls.items():
             say(f"  {name}  {url}")
         await _load(tree, urls["sydney"])
 
-        config, routes = await stack.enter_async_context(configured(options))
+        reloader = await stack.enter_async_context(aclosing(Reloader(load(options.config))))
+        config, routes = reloader.config, reloader.routes
         host = await stack.enter_async_context(syncing.embedded_host(config, routes))
         work, started = syncing.Work(), time.monotonic()
         async with running.bar_for(work):
@@ -41,7 +45,7 @@ async def demo(folder: Path | None, once: bool) -> int:
         if once:
             return outcome
         _suggest(options, urls)
-        await running.keep_running(options, config, host, routes)
+        await serving.keep_running(options, host, reloader, Playground(sims, f"/Shared/{ROOT}").routes())
 
 
 def _write_config(folder: Path, urls: dict[str, str]) -> Path:
@@ -49,7 +53,7 @@ def _write_config(folder: Path, urls: dict[str, str]) -> Path:
     text = text[text.index("state:") :].replace(':/Shared"', f':/Shared/{ROOT}"').replace("  shared:", "  projects:")
     for name, url in urls.items():
         text = text.replace(f"{ADDRESSES[name]}\n", f"{url}\n")
-    (file := folder / "bothways.yaml").write_text(text, encoding="utf-8")
+    (file := folder / "bothways.yaml").write_text(f"console: {{port: 0}}\n{text}", encoding="utf-8")
     return file
 
 

@@ -8,13 +8,9 @@ from bothways.cli.exits import Exit
 from bothways.cli.opening import deployed
 from bothways.cli.options import Options
 from bothways.cli.terminal import say
-from bothways.merge.fields import OURS, UNSENT
 from bothways.operations import tables
 from bothways.operations.explaining import Explanation, explain
-from bothways.tables.records import Forward, Link
-from bothways.tables.state import Flag
-
-MARKS = {UNSENT: "(yet to travel)", OURS: "(as we wrote it)"}
+from bothways.tables.records import Link
 
 
 async def list_tables(options: Options) -> int:
@@ -50,19 +46,8 @@ async def dump(options: Options, name: str | None) -> int:
             if options.json:
                 terminal.print_json(entry)
             else:
-                print(terminal.visible(f"{entry.key}  {entry.kind:<8}  {_gist(entry.record)}"))
+                print(terminal.visible(f"{entry.key}  {entry.kind:<8}  {tables.gist(entry.record)}"))
     return status
-
-
-def _gist(record: object) -> str:
-    match record:
-        case Link():
-            return f"/{record.path}  {record.status or record.last}"
-        case Forward():
-            return record.to
-        case Flag():
-            return f"{record.status}  {record.reason}"
-    return json.dumps(terminal.plain(record), ensure_ascii=False)
 
 
 async def get(options: Options, what: str) -> int:
@@ -88,7 +73,7 @@ def _explain(found: Explanation) -> None:
     terminal.table(["", ""], ((name, value) for name, value in facts if value))
     say()
     if isinstance(record, Link):
-        terminal.table(["as last read", *found.systems], _sides(record))
+        terminal.table(["as last read", *found.systems], tables.sides_of(record))
     else:
         for line in json.dumps(terminal.plain(record), indent=2, ensure_ascii=False).split("\n"):
             say(line)
@@ -103,18 +88,3 @@ def _facts(link: Link, systems: tuple[str, str]) -> list[tuple[str, str]]:
         ("failed tries", str(link.tries or "")),
         ("versions", labels and f"{labels} ({' = '.join(systems)})"),
     ]
-
-
-def _sides(link: Link) -> list[list[object]]:
-    sides = link.sides
-    rows: list[list[object]] = [["id", *(f"{side.id} (gone)" if side.absent else side.id for side in sides)]]
-    if not link.folder:
-        rows += [
-            ["size", *(side.size for side in sides)],
-            ["SHA-256", *(side.sha and side.sha.hex() for side in sides)],
-            ["version", *(side.label for side in sides)],
-        ]
-    for name in sorted(sides[0].base.keys() | sides[1].base.keys()):
-        marks = (side.base.get(name, b"") for side in sides)
-        rows.append([name, *(MARKS.get(mark, mark.hex()) for mark in marks)])
-    return rows

@@ -107,6 +107,24 @@ def approve(undo: bool) -> None:
     execute(reviewing.approve(current(), undo))
 
 
+@click.command()
+@options.reporting
+def pause() -> None:
+    """Stop the routes until `resume`, through restarts too. Nothing is lost meanwhile."""
+    from bothways.cli import reviewing
+
+    execute(reviewing.pause(current(), True))
+
+
+@click.command()
+@options.reporting
+def resume() -> None:
+    """Let paused routes catch up and go on."""
+    from bothways.cli import reviewing
+
+    execute(reviewing.pause(current(), False))
+
+
 @click.group()
 @options.reporting
 def tables() -> None:
@@ -237,4 +255,4 @@ def move(to: str) -> None:
     execute(saving.move(current(), to))
 
 
-COMMANDS = (conflicts, parked, approve, tables, replay, backup, restore, move)
+COMMANDS = (conflicts, parked, approve, pause, resume, tables, replay, backup, restore, move)

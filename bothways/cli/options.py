@@ -18,6 +18,7 @@ class Options:
     file: Path | None = None
     json: bool = False
     verbose: bool = False
+    log_json: bool = False
     host: str | None = None
     routes: tuple[str, ...] = ()
 
@@ -57,6 +58,7 @@ config = _shared(
     "-c", "--config", "file", type=click.Path(path_type=Path), metavar="FILE", help="[default: bothways.yaml]"
 )
 verbose = _shared("-v", "--verbose", is_flag=True, help="Log more detail.")
+log_json = _shared("--log-json", is_flag=True, help="Log one JSON object to a line.")
 json = _shared("--json", is_flag=True, help="Print JSON, for programs.")
 host = _shared("--host", type=click.Choice(["embedded", "kafka"]), help="Whose tables to use, where both kinds exist.")
 routes = _shared("-r", "--route", "routes", multiple=True, metavar="NAME", help="Only this route. May be repeated.")
@@ -79,4 +81,4 @@ def execute(work: Coroutine[Any, Any, int], *, service: bool = False) -> None:
     """Run a command's work and exit with its status. A service is meant to be stopped by a signal."""
     from bothways.cli.process import run
 
-    raise SystemExit(run(work, service=service, verbose=current().verbose))
+    raise SystemExit(run(work, service=service, verbose=current().verbose, log_json=current().log_json))

@@ -17,8 +17,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 COLLECT_AFTER = 50_000
 
 
-def run(work: Coroutine[Any, Any, int], *, service: bool, verbose: bool) -> int:
-    start_logging(service=service, verbose=verbose)
+def run(work: Coroutine[Any, Any, int], *, service: bool, verbose: bool, log_json: bool = False) -> int:
+    start_logging(service=service, verbose=verbose, log_json=log_json)
     gc.set_threshold(COLLECT_AFTER)
     with reporting_errors():
         return asyncio.run(_until_signalled(work, service))
@@ -41,9 +41,11 @@ def reporting_errors() -> Iterator[None]:
         raise
 
 
-def start_logging(*, service: bool, verbose: bool) -> None:
+def start_logging(*, service: bool, verbose: bool, log_json: bool = False) -> None:
+    handler = logging.StreamHandler() if log_json else terminal.LogHandler()
+    handler.setFormatter(terminal.JsonFormatter())
     # Libraries stay at WARNING even when verbose: below that, they log URLs and headers that hold tickets.
-    logging.basicConfig(level=logging.WARNING, handlers=[terminal.LogHandler()])
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("bothways").setLevel(logging.DEBUG if verbose else logging.INFO if service else logging.WARNING)
 
 

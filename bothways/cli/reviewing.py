@@ -25,11 +25,7 @@ async def list_conflicts(options: Options, after: str, limit: int) -> int:
     for conflict in page.items:
         say(f"{conflict.id}  {conflict.route}: {conflict.path}  {conflict.field}", "bold")
         for edit in conflict.edits:
-            value = (
-                f"version {edit.value}"
-                if conflict.is_content and edit.value
-                else wording.value(conflict.field, edit.value)
-            )
+            value = conflict.in_words(edit)
             by = f"  (by {edit.author}, {wording.moment(edit.time / 1000)})" if edit.author else ""
             say(f"  {'    ' if conflict.no_choice else 'won ' if edit.won else 'lost'}  {edit.system}: {value}{by}")
         if conflict.no_choice:
@@ -108,6 +104,13 @@ async def approve(options: Options, undo: bool) -> int:
         lines = [f"{each.route}: {count(each.nodes, 'node')} {outcome.format(each.system)}." for each in held]
         report = {"undone" if undo else "approved": held}
         return await _queued(options, deployment, report, *lines or ["No deletes are held."])
+
+
+async def pause(options: Options, on: bool) -> int:
+    async with deployed(options) as (deployment, routes):
+        await holds.pause(deployment, routes, on)
+        names, word = [route.name for route in routes], "paused" if on else "resumed"
+        return await _queued(options, deployment, {word: names}, f"{word.capitalize()} {', '.join(names)}.")
 
 
 async def _queued(options: Options, deployment: Deployment, report: Mapping[str, object], *lines: str) -> int:

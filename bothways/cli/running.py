@@ -1,4 +1,4 @@
-"""`bothways sync`, `run`, `worker` and `status`."""
+"""`bothways sync` and `status`."""
 
 import asyncio
 import itertools
@@ -6,10 +6,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
-from typing import NoReturn
 
-from bothways.agents.engine import Engine
 from bothways.agents.hosts.embedded import Embedded
 from bothways.cli import terminal, wording
 from bothways.cli.exits import Exit
@@ -17,10 +14,9 @@ from bothways.cli.opening import configured, deployed
 from bothways.cli.options import Options
 from bothways.cli.terminal import count, say
 from bothways.operations import syncing
-from bothways.operations.deployment import Deployment, Host, kafka_of
+from bothways.operations.deployment import Deployment, Host
+from bothways.operations.reloading import Reloader
 from bothways.operations.status import Health, RouteStatus, changes, route_status
-from bothways.routes import Route
-from bothways.settings import Config
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +65,7 @@ async def sync(options: Options) -> int:
 
 def exit_after_sync(statuses: Sequence[RouteStatus]) -> Exit:
     """A node that still waits, as for a user's lock, means that the two sides differ. A standby has synced nothing."""
-    unfinished = any(each.waiting or each.health is Health.STANDBY for each in statuses)
+    unfinished = any(each.waiting or each.health in (Health.STANDBY, Health.PAUSED) for each in statuses)
     return max(_exit(each, Exit.ATTENTION if unfinished else Exit.OK) for each in statuses)
 
 
@@ -77,19 +73,6 @@ def _exit(route: RouteStatus, otherwise: Exit = Exit.OK) -> Exit:
     if route.health is Health.HALTED and route.lag is None:
         return Exit.USAGE  # it has never started, so the config names the wrong folders
     return EXITS.get(route.health, otherwise)
-
-
-async def run(options: Options) -> int:
-    async with configured(options) as (config, routes), syncing.embedded_host(config, routes) as host:
-        log.info("running %s, with the state in %s", ", ".join(route.name for route in routes), config.state)
-        await keep_running(options, config, host, routes)
-
-
-async def worker(options: Options, data: Path | None) -> int:
-    from bothways.agents.hosts.kafka import run_worker
-
-    async with configured(options) as (config, routes):
-        return await run_worker(Engine(routes), kafka_of(config), data or config.state / "worker")
 
 
 async def status(options: Options) -> int:
@@ -128,15 +111,10 @@ def _details(options: Options, route: RouteStatus) -> list[str]:
     return [line for wanted, line in lines if wanted]
 
 
-async def keep_running(options: Options, config: Config, host: Embedded, routes: Sequence[Route]) -> NoReturn:
-    """Until the host fails, logging whatever an operator should know."""
-
-    async def tell() -> None:
-        async for each in changes(Deployment.of(config, host), routes):
+async def log_news(options: Options, host: Embedded, reloader: Reloader) -> None:
+    """For ever: whatever an operator should know."""
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_log_progress(work := syncing.Work(), lambda: work.count(host, reloader.routes)))
+        async for each in changes(Deployment.of(reloader.config, host), lambda: reloader.routes):
             level = logging.WARNING if each.health in EXITS else logging.INFO
             log.log(level, "%s: %s", each.route, "; ".join([each.health, *_details(options, each)]))
-
-    async with asyncio.TaskGroup() as group:
-        group.create_task(tell())
-        group.create_task(_log_progress(work := syncing.Work(), lambda: work.count(host, routes)))
-        await host.failure()

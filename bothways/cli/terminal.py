@@ -4,21 +4,20 @@ Names come from other people's repositories, so nothing here reads markup or let
 """
 
 import asyncio
-import dataclasses
 import json
 import logging
-import math
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from datetime import datetime
-from pathlib import Path
+from datetime import UTC, datetime
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
+
+from bothways.operations.showing import plain as plain
 
 # Control characters, line separators, marks that reverse the text after them, and undecodable bytes.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -132,30 +131,6 @@ class JsonList:
         self._open = False
 
 
-def plain(value: object) -> object:
-    """As JSON's own types."""
-    if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.repr}
-    match value:
-        case tuple() if hasattr(value, "_asdict"):
-            return plain(value._asdict())
-        case Mapping():
-            return {str(plain(key)): plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return [plain(item) for item in value]
-        case set() | frozenset():
-            return sorted((plain(item) for item in value), key=str)
-        case bytes():
-            return value.hex()
-        case float() if not math.isfinite(value):
-            return str(value)
-        case datetime():
-            return value.isoformat()
-        case Path():
-            return str(value)
-    return value
-
-
 class LogHandler(logging.Handler):
     """One line for each record, above any progress bar."""
 
@@ -169,3 +144,12 @@ class LogHandler(logging.Handler):
                     note(f"    {line}", style)
         except Exception:
             self.handleError(record)
+
+
+class JsonFormatter(logging.Formatter):
+    """One line of ASCII for each record."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": when, "level": record.levelname, "logger": record.name, "message": record.getMessage()}
+        return json.dumps(line | ({"traceback": self.formatException(record.exc_info)} if record.exc_info else {}))

@@ -4,36 +4,7 @@ from datetime import datetime
 
 from rich.filesize import decimal
 
-from bothways.fingerprints import ACL, INHERIT
-from bothways.nodes import Ref, Value
-
-WIDEST = 200
-
-
-def value(field: str, held: Value, widest: int = WIDEST) -> str:
-    text = _text(field, held)
-    return text if len(text) <= widest else f"{text[:widest]}... ({len(text):,} characters)"
-
-
-def _text(field: str, held: Value) -> str:
-    match held:
-        case None | False if field == INHERIT:
-            return "inherits" if held is None else "does not inherit"
-        case None:
-            return "(none)"
-        case bool():
-            return "yes" if held else "no"
-        case Ref():
-            return held.id
-        case datetime():
-            return held.isoformat()
-        case (str(permission), bool(allowed)) if field.startswith(ACL):
-            return permission if allowed else f"denied {permission}"
-        case tuple():
-            return ", ".join(_text(field, item) for item in held)
-        case dict():
-            return ", ".join(f"{name}: {_text(name, item)}" for name, item in held.items())
-    return str(held)
+from bothways.operations.showing import value as value
 
 
 def size(number: int) -> str:

@@ -10,8 +10,11 @@ progress     how long the queued work will take
 planning     what a sync would do
 replaying    have nodes looked at again
 conflicts    list and dismiss; `resolving` takes the loser's value instead
-holds        parked nodes, and deletes that wait for approval
+activity     rates, workers and log lines, as the running processes tell them
+reloading    follow the config as it is edited
+holds        parked nodes, deletes that wait for approval, and pauses
 tables       count and dump records; `explaining` finds one node's, from an id or a path
+showing      values in words, and as JSON
 backups      save, restore and move the state
 
 Long work is an async generator, and counts its progress in a dataclass that the caller passes in.

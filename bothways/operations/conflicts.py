@@ -9,6 +9,7 @@ from bothways.connectors.base import Versioned
 from bothways.errors import ConfigError
 from bothways.fingerprints import unpack_value
 from bothways.nodes import Value
+from bothways.operations import showing
 from bothways.operations.deployment import Deployment
 from bothways.operations.streams import Page, page_of
 from bothways.routes import Route
@@ -57,6 +58,11 @@ class Settled:
     @property
     def is_content(self) -> bool:
         return self.field == CONTENT
+
+    def in_words(self, edit: Edit, widest: int = showing.WIDEST) -> str:
+        return (
+            f"version {edit.value}" if self.is_content and edit.value else showing.value(self.field, edit.value, widest)
+        )
 
 
 async def list_conflicts(

@@ -1,9 +1,9 @@
-"""Work that waits for an operator: parked nodes, and deletes held for approval."""
+"""Work that waits for an operator: parked nodes, deletes held for approval, and paused routes."""
 
 from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import dataclass
 
-from bothways.agents.events import Go, Retry
+from bothways.agents.events import Go, Pause, Retry
 from bothways.agents.hosts.parking import is_parked_event
 from bothways.operations.deployment import Deployment
 from bothways.operations.status import HeldDeletes
@@ -52,6 +52,11 @@ async def retry_all(deployment: Deployment, routes: Iterable[Route]) -> int:
 async def release(deployment: Deployment, held: HeldDeletes, undo: bool = False) -> None:
     """Let the deletes through, or bring the nodes back on the side that lost them."""
     await deployment.send([(keys.deletes(held.route, held.side), Go(undo=undo))])
+
+
+async def pause(deployment: Deployment, routes: Iterable[Route], on: bool) -> None:
+    """It lasts through restarts. Writes that are under way finish, and changes made meanwhile travel afterwards."""
+    await deployment.send((keys.feed(route.name), Pause(on)) for route in routes)
 
 
 async def flagged(

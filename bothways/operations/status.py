@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -24,7 +24,12 @@ class Health(StrEnum):
     ATTENTION = "needs attention"  # something is parked or held
     OFFLINE = "offline"
     HALTED = "halted"
+    PAUSED = "paused"
     STANDBY = "standing by"  # another install has the route
+
+
+# In these, a route's queue does not get shorter.
+STOPPED = (Health.OFFLINE, Health.HALTED, Health.PAUSED, Health.STANDBY)
 
 
 @dataclass
@@ -71,7 +76,9 @@ async def route_status(deployment: Deployment, route: Route) -> RouteStatus:
     held = await held_deletes(deployment, route)
 
     reason = tracker.reason
-    if tracker.status is Status.HALTED:
+    if tracker.status is Status.PAUSED:
+        health = Health.PAUSED
+    elif tracker.status is Status.HALTED:
         health = Health.HALTED
     elif counts[Status.HALTED]:
         health, reason = Health.HALTED, reasons[Status.HALTED]
@@ -106,14 +113,14 @@ async def route_status(deployment: Deployment, route: Route) -> RouteStatus:
     )
 
 
-async def changes(deployment: Deployment, routes: Sequence[Route]) -> AsyncIterator[RouteStatus]:
+async def changes(deployment: Deployment, routes: Callable[[], Sequence[Route]]) -> AsyncIterator[RouteStatus]:
     """For ever: each route's status whenever it has news other than the come and go of ordinary work."""
     told: dict[str, object] = {}
     while True:
         await asyncio.sleep(WATCH_SECONDS)
-        for route in routes:
+        for route in routes():
             now = await route_status(deployment, route)
-            stopped = now.health in (Health.OFFLINE, Health.HALTED, Health.STANDBY)
+            stopped = now.health in STOPPED
             news = now.health if stopped else (now.reason, now.parked, now.conflicts, len(now.held))
             if now.health is not Health.WORKING and told.get(route.name) != news:
                 told[route.name] = news

@@ -10,7 +10,7 @@ from bothways.agents.hosts.embedded import Embedded
 from bothways.agents.quiet import until_quiet
 from bothways.operations.deployment import Deployment, Host
 from bothways.operations.progress import Pace
-from bothways.operations.status import Health, RouteStatus, route_status
+from bothways.operations.status import STOPPED, RouteStatus, route_status
 from bothways.routes import Route
 from bothways.settings import Config
 
@@ -66,7 +66,7 @@ async def settle(deployment: Deployment, routes: Sequence[Route], work: Work) ->
     calm = 0
     while await deployment.running():
         statuses = [await route_status(deployment, route) for route in routes]
-        live = [status for status in statuses if status.health not in (Health.OFFLINE, Health.HALTED, Health.STANDBY)]
+        live = [status for status in statuses if status.health not in STOPPED]
         left = sum(status.queued + status.busy for status in live)
         work.note(work.done + max(work.queued - left, 0), left)
         # Twice, because a queue and the flags are not read in one instant.

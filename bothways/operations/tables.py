@@ -1,5 +1,6 @@
 """The stored records, sorted into tables by what their keys name."""
 
+import json
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
@@ -7,13 +8,20 @@ from typing import NamedTuple, cast
 
 from bothways.agents.hosts.parking import is_parked_event
 from bothways.errors import ConfigError
+from bothways.merge.fields import OURS, UNSENT
 from bothways.operations.deployment import Deployment
+from bothways.operations.showing import plain
+from bothways.operations.streams import page_of
 from bothways.routes import Route
 from bothways.settings.mistakes import suggest
 from bothways.tables.codec import Unreadable, decode
 from bothways.tables.records import Forward, Link
 from bothways.tables.state import Flag
 from bothways.tables.wire import pack, unpack_message
+
+MARKS = {UNSENT: "(yet to travel)", OURS: "(as we wrote it)"}
+# For one page of a table whose records are few among many.
+MOST_READ = 1000
 
 
 class Table(NamedTuple):
@@ -111,6 +119,24 @@ async def dump(deployment: Deployment, routes: Iterable[Route], table: Table | N
                     yield entry
 
 
+async def browse(
+    deployment: Deployment, route: Route, table: Table, after: str, limit: int
+) -> tuple[list[Entry], str | None]:
+    """The entries that follow the key `after`, and the key to go on from. Its time is bounded, so it may be short."""
+    if table is FLAGS:
+        page = await page_of(deployment.flags(f"{route.name}/"), after, limit)
+        return [Entry(name, FLAGS.name, Flag.__name__, flag) for name, flag in page.items], page.next
+    found, read, start = list[Entry](), 0, after.encode(errors="replace") + b"\0"
+    for prefix in table.prefixes:
+        async for key, data in deployment.state.records(f"{route.name}/{prefix}".encode(), start):
+            if len(found) == limit or read == MOST_READ:
+                return found, after
+            entry, read = read_entry(key, data), read + 1
+            found += [entry] if entry.table == table.name else []
+            after = entry.key
+    return found, None
+
+
 async def sizes(deployment: Deployment, route: Route, seen: Counter[str]) -> list[Size]:
     """Reads every record of the route, counting them in `seen` on the way."""
     found = {name: Size(route.name, name, 0, 0, 0) for name in TABLES}
@@ -124,3 +150,30 @@ async def sizes(deployment: Deployment, route: Route, seen: Counter[str]) -> lis
         size = found[FLAGS.name]
         size.records, size.bytes = size.records + 1, size.bytes + len(name.encode()) + len(pack(flag))
     return list(found.values())
+
+
+def gist(record: object) -> str:
+    match record:
+        case Link():
+            return f"/{record.path}  {record.status or record.last}"
+        case Forward():
+            return record.to
+        case Flag():
+            return f"{record.status}  {record.reason}"
+    return json.dumps(plain(record), ensure_ascii=False)
+
+
+def sides_of(link: Link) -> list[list[object]]:
+    """Rows of a name and each side's value, as last read."""
+    sides = link.sides
+    rows: list[list[object]] = [["id", *(f"{side.id} (gone)" if side.absent else side.id for side in sides)]]
+    if not link.folder:
+        rows += [
+            ["size", *(side.size for side in sides)],
+            ["SHA-256", *(side.sha and side.sha.hex() for side in sides)],
+            ["version", *(side.label for side in sides)],
+        ]
+    for name in sorted(sides[0].base.keys() | sides[1].base.keys()):
+        marks = (side.base.get(name, b"") for side in sides)
+        rows.append([name, *(MARKS.get(mark, mark.hex()) for mark in marks)])
+    return rows

@@ -1,6 +1,7 @@
 """A config in several files."""
 
 import glob
+from pathlib import Path
 from typing import Any
 
 from bothways.settings.document import read_document
@@ -19,7 +20,9 @@ def read_files(mistakes: Mistakes) -> Any:
     folder, seen = mistakes.file.parent, {mistakes.file.resolve()}
     patterns = data["include"] if isinstance(data["include"], list) else [data["include"]]
     for number, pattern in enumerate(patterns):
-        if not (names := sorted(glob.glob(str(pattern), root_dir=folder))):
+        names = sorted(glob.glob(str(pattern), root_dir=folder))
+        # A folder that route files are dropped into may be empty.
+        if not names and not ("*" in Path(str(pattern)).name and (folder / str(pattern)).parent.is_dir()):
             mistakes.add(("include", number), f"no file matches {pattern}.")
         for file in (folder / name for name in names):
             if len(seen) > MAX_FILES:

@@ -1,5 +1,7 @@
 """The config's top level, and its systems."""
 
+import glob
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +22,8 @@ from bothways.lenses.throttle import throttled
 from bothways.mapping.settings import Several
 from bothways.routes import Route
 from bothways.settings.chaining import read_chains
-from bothways.settings.including import read_files
+from bothways.settings.console import ConsoleSettings
+from bothways.settings.including import SECTIONS, read_files
 from bothways.settings.mistakes import Mistakes, suggest
 from bothways.settings.routing import read_route
 from bothways.settings.topology import check_topology
@@ -36,6 +39,7 @@ class TopLevel(BaseModel):
 
     state: Path = Field(Path("state"), description="The folder for the embedded tables.")
     kafka: KafkaSettings | None = Field(None, description="The cluster for `bothways worker`.")
+    console: ConsoleSettings | None = Field(None, description="Has `bothways run` serve the [console](console.md).")
     systems: dict[str, Any] = Field(description="The repositories, each under a name of your choice.")
     routes: dict[str, Any] = Field(description="What to keep in step, each under a name of your choice.")
     chains: dict[str, Any] = Field({}, description="[Chains](chains.md), each under a name of your choice.")
@@ -60,6 +64,10 @@ class Config:
     routes: Sequence[Route]
     kafka: KafkaSettings | None = None
     chains: Chains = field(default_factory=Chains)
+    console: ConsoleSettings | None = None
+    # For reloading: the files that it was read from, and a digest of each system, route and chain.
+    patterns: Sequence[str] = ()
+    digests: Mapping[tuple[str, str], bytes] = field(default_factory=dict, repr=False)
 
     def select(self, names: Sequence[str] = ()) -> list[Route]:
         """The routes with these names, or with none given, all."""
@@ -130,6 +138,14 @@ def load(file: Path) -> Config:
         routes=routes,
         kafka=top.kafka,
         chains=chains,
+        console=top.console,
+        patterns=(glob.escape(file.name), ".env", *top.include, *map(glob.escape, top.properties)),
+        digests={
+            # A connector is also told whether any route writes to it.
+            (key, name): hashlib.sha256(ascii((entry, key == "systems" and name in written)).encode()).digest()
+            for key in SECTIONS
+            for name, entry in getattr(top, key).items()
+        },
     )
 
 

@@ -57,6 +57,10 @@ class NodeView:
         return self._node.content.data.read() if self._node.content else None
 
     @property
+    def size(self) -> int:
+        return self._node.content.data.size if self._node.content else 0
+
+    @property
     def children(self) -> list["NodeView"]:
         return [NodeView(self._repo, child) for child in self._repo.children(self._node)]
 

@@ -48,6 +48,9 @@ class Script:
     def express(self, event):
         return event.endswith(b"express")
 
+    def overhear(self, key, event):
+        pass
+
     def on(self, switch):
         return (self.switches / switch).exists()
 

@@ -1,9 +1,10 @@
-"""The whole deployment's state, read from Kafka alone. Workers notice nothing, and need not be running."""
+"""The whole deployment's state, read from Kafka. Workers need not be running, but speed up a lookup if they are."""
 
 import contextlib
 import heapq
 import tempfile
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from aiokafka import TopicPartition
 from rocksdict import Rdict
 
 from bothways.agents.hosts.archive import Entry
+from bothways.agents.hosts.kafka import lookups
 from bothways.agents.hosts.kafka.cluster import Cluster, connect
 from bothways.agents.hosts.kafka.topics import Kind, partition_of
 from bothways.agents.hosts.settings import KafkaSettings
@@ -22,6 +24,8 @@ from bothways.tables.wire import unpack_flag
 
 # A run of lookups shares one question to Kafka for this long.
 FRESH_SECONDS = 0.25
+# Asking a worker for one row costs about as much as copying so many.
+ROWS_PER_QUESTION = 1000
 
 
 class KafkaState:
@@ -32,19 +36,36 @@ class KafkaState:
         self._scratch = scratch
         self._mirrors: dict[TopicPartition, Mirror] = {}
         self._fresh_until: dict[TopicPartition, float] = {}
+        self._questions: Counter[TopicPartition] = Counter()
 
     async def get(self, key: bytes) -> bytes | None:
+        return (await self._row(key)).record
+
+    async def flag(self, key: bytes) -> Flag | None:
+        return (await self._row(key)).flag
+
+    async def _row(self, key: bytes) -> StoredRow:
         if route_of(key) not in self.cluster.routes:
-            return None
+            return StoredRow()
         partitions = self.cluster.partitions(route_of(key), Kind.ROWS)
         partition = partitions[partition_of(key, len(partitions))]
+        if await self._worth_asking(partition) and (row := await lookups.ask(self.cluster, key)):
+            return row
         if time.monotonic() > self._fresh_until.get(partition, 0):
             await self._catch_up([partition])
             self._fresh_until[partition] = time.monotonic() + FRESH_SECONDS
-        return StoredRow.unpack(self._mirrors[partition].get(key)).record
+        return StoredRow.unpack(self._mirrors[partition].get(key))
 
-    async def records(self, prefix: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
-        async for key, value in self._scan(Kind.ROWS, prefix):
+    async def _worth_asking(self, partition: TopicPartition) -> bool:
+        """Until the questions about a partition have cost as much as a copy of it would."""
+        if partition in self._mirrors:
+            return False
+        self._questions[partition] += 1
+        size = (await self.cluster.ends([partition]))[partition]
+        return self._questions[partition] * ROWS_PER_QUESTION < size and await self.cluster.has_workers()
+
+    async def records(self, prefix: bytes = b"", start: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
+        async for key, value in self._scan(Kind.ROWS, prefix, start):
             if (record := StoredRow.unpack(value).record) is not None:
                 yield key, record
 
@@ -80,12 +101,12 @@ class KafkaState:
                     if unfinished and not row.includes(event.offset, event.timestamp):
                         yield self.cluster.addressed(route, event.key, event.value)
 
-    async def _scan(self, kind: Kind, prefix: bytes) -> AsyncIterator[tuple[bytes, bytes]]:
+    async def _scan(self, kind: Kind, prefix: bytes, start: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
         for route in sorted(self.cluster.routes, key=lambda name: f"{name}/"):
             keys = f"{route}/".encode()
             if keys.startswith(prefix) or prefix.startswith(keys):
                 mirrors = await self._catch_up(self.cluster.partitions(route, kind))
-                for item in heapq.merge(*(mirror.items(prefix) for mirror in mirrors)):
+                for item in heapq.merge(*(mirror.items(prefix, start) for mirror in mirrors)):
                     yield item
 
     async def _catch_up(self, partitions: Sequence[TopicPartition]) -> list[Mirror]:

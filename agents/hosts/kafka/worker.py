@@ -19,6 +19,7 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from rocksdict import Rdict
 
+from bothways.agents.hosts.kafka import RENEW, Companion, lookups
 from bothways.agents.hosts.kafka.app import App
 from bothways.agents.hosts.kafka.cluster import Cluster, connect
 from bothways.agents.hosts.kafka.restore import refuse_if_restoring
@@ -30,8 +31,9 @@ from bothways.agents.hosts.timers import TIMER
 from bothways.agents.seam import Handler
 from bothways.connectors.fence import fenced
 from bothways.errors import Halted, Unavailable
-from bothways.tables.mirror import Mirror
+from bothways.tables.mirror import CONTROL, Mirror
 from bothways.tables.rocks import open_exclusive
+from bothways.tables.state import Message
 
 TICK_SECONDS = 0.02
 COMMIT_SECONDS = 0.25
@@ -65,9 +67,12 @@ class Worker:
         self._reached = float("-inf")
         self._handover = asyncio.Lock()
 
-    async def run(self, watchdog: Watchdog) -> None:
+    async def run(self, watchdog: Watchdog, companion: Companion | None) -> None:
         chores = self._app.start(), self._watch(watchdog), self._take_express(), _every(1, self._reach)
         tasks = [asyncio.create_task(self._guard(work)) for work in chores]
+        if companion:
+            tasks.append(asyncio.create_task(self._guard(companion(self))))
+            tasks[-1].add_done_callback(lambda _: self.stopping.set())
         try:
             await self.stopping.wait()
         finally:
@@ -78,6 +83,14 @@ class Worker:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=STOP_SECONDS)
+
+    @property
+    def partitions(self) -> dict[str, list[int]]:
+        return {share.runner.route: [each.partition for each in share.progress] for share in self._shares.values()}
+
+    async def announce(self, news: bytes) -> None:
+        with contextlib.suppress(KafkaError):
+            await self.cluster.send_express(Message(CONTROL + b"news", news))
 
     def fail(self, error: Exception) -> None:
         if self.error is None:
@@ -220,9 +233,14 @@ class Worker:
 
     async def _take_express(self) -> None:
         async for key, event in self.cluster.express():
-            for share in self._shares.values() if self._open else ():
-                if key.startswith(b"%b/" % share.runner.route.encode()):
+            self.handler.overhear(key, event)
+            about = key.removeprefix(lookups.QUESTION)
+            share = next((share for share in self._shares.values() if share.owns(about)), None)
+            if share and self._open:
+                if about == key:
                     share.receive_express(key, event)
+                elif not self._in_doubt:
+                    await lookups.answer(self.cluster, event, share.stored(about))
 
     async def _fire_timers(self) -> None:
         for share in self._shares.values():
@@ -279,7 +297,13 @@ async def _is_last(cluster: Cluster) -> bool:
     return False
 
 
-async def run(handler: Handler, settings: KafkaSettings, data: Path) -> int:
+async def run(handler: Handler, settings: KafkaSettings, data: Path, companion: Companion | None = None) -> int:
+    signalled = asyncio.Event()
+
+    def stop() -> None:
+        signalled.set()
+        worker.stopping.set()
+
     quieten_clients()
     with contextlib.closing(open_exclusive(data, "tables")) as db:
         async with connect(settings, handler.routes) as cluster:
@@ -289,9 +313,9 @@ async def run(handler: Handler, settings: KafkaSettings, data: Path) -> int:
             await cluster.submit([message for route in handler.routes for message in handler.opening(route)])
             worker = Worker(handler, cluster, db, data)
             for signum in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(signum, worker.stopping.set)
+                asyncio.get_running_loop().add_signal_handler(signum, stop)
             with fenced(worker.check_membership):
-                await worker.run(Watchdog(settings.session_seconds))
-            if not worker.error and await _is_last(cluster):
+                await worker.run(Watchdog(settings.session_seconds), companion)
+            if not worker.error and signalled.is_set() and await _is_last(cluster):
                 await handler.leave()
-    return FAILED if worker.error else 0
+    return FAILED if worker.error else 0 if signalled.is_set() else RENEW
