@@ -126,7 +126,10 @@ class Lease:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Around a piece of work that may write. From its first `hold`, no write of it leaves without the lease."""
+        """Around a piece of work that may write. From its first `hold`, no write of it leaves without the lease.
+
+        That goes for the tasks that it started too, even once it has ended.
+        """
         turn = _Turn()
         token = _turn.set(turn)
         try:
@@ -138,7 +141,6 @@ class Lease:
         finally:
             _turn.reset(token)
             self._writers -= turn.writing
-            turn.writing = False
             if self._keeper and not self._writers:
                 self._keeper.cancel()
                 self._keeper = None

@@ -4,11 +4,13 @@ A write can wait long for a connection, and a process can be frozen at any point
 that can lapse puts up a fence, and a connector checks the fences just before it sends, and all through an upload.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_fences: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("fences", default=())
+Fences = tuple[Callable[[], None], ...]
+
+_fences: ContextVar[Fences] = ContextVar("fences", default=())
 
 
 @contextmanager
@@ -19,6 +21,15 @@ def fenced(check: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _fences.reset(token)
+
+
+def current_fences() -> Fences:
+    return _fences.get()
+
+
+def adopt_fences(fences: Iterable[Callable[[], None]]) -> None:
+    """For a task that works for others: from now on it has their fences, and not those of whoever started it."""
+    _fences.set(tuple(set(fences)))
 
 
 def check_fences() -> None:

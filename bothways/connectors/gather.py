@@ -4,7 +4,12 @@ import asyncio
 import contextlib
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
+from functools import partial
+from itertools import chain
 from typing import Any, Generic, TypeVar
+
+from bothways.connectors.fence import Fences, adopt_fences, current_fences
+from bothways.errors import Unavailable
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -19,6 +24,7 @@ class Gatherer(Generic[K, V]):
 
     `fetch` gives each key its value or its own exception; one that it raises goes to the whole batch. A lone call
     waits `linger` seconds for company. The more calls the last round had, the longer the next waits, up to `longest`.
+    A batch writes only while the fences of all its callers let it, and while any of them still waits for it.
     """
 
     def __init__(
@@ -36,6 +42,7 @@ class Gatherer(Generic[K, V]):
         self._linger, self._longest = linger, longest
         self._lanes = asyncio.Semaphore(lanes)
         self._waiting: OrderedDict[K, list[asyncio.Future[V]]] = OrderedDict()
+        self._fences: dict[K, Fences] = {}
         self._waiting_weight = 0
         self._full = asyncio.Event()
         self._dispatcher: asyncio.Task[None] | None = None
@@ -49,6 +56,7 @@ class Gatherer(Generic[K, V]):
             self._waiting_weight += self._weigh(key)
             self._note_fullness()
         self._waiting[key].append(future)
+        self._fences[key] = self._fences.get(key, ()) + current_fences()
         if self._dispatcher is None or self._dispatcher.done():
             self._dispatcher = asyncio.create_task(self._dispatch())
         return future
@@ -60,6 +68,7 @@ class Gatherer(Generic[K, V]):
         await asyncio.gather(*tasks, return_exceptions=True)
         _cancel(self._waiting)
         self._waiting.clear()
+        self._fences.clear()
 
     def _note_fullness(self) -> None:
         # Batches of one wait all the same: their gain is that calls for the same key share an answer.
@@ -78,25 +87,28 @@ class Gatherer(Generic[K, V]):
             self._last_calls = 0
             for _ in range(max(1, len(self._waiting) // self._size)):
                 await self._lanes.acquire()
-                batch = self._take()
+                batch, fences = self._take()
                 self._last_calls += sum(map(len, batch.values()))
-                self._batches.append(asyncio.create_task(self._answer(batch)))
+                self._batches.append(asyncio.create_task(self._answer(batch, fences)))
                 self._batches[-1].add_done_callback(self._batches.remove)
             self._last_time = now()
 
-    def _take(self) -> dict[K, list["asyncio.Future[V]"]]:
+    def _take(self) -> tuple[dict[K, list["asyncio.Future[V]"]], list[Fences]]:
         batch: dict[K, list[asyncio.Future[V]]] = {}
-        room = self._weight
+        room, fences = self._weight, []
         while self._waiting and len(batch) < self._size and room > 0:
             key, futures = self._waiting.popitem(last=False)
             self._waiting_weight -= self._weigh(key)
+            its_fences = self._fences.pop(key)
             if not all(future.cancelled() for future in futures):
                 batch[key] = futures
+                fences.append(its_fences)
                 room -= self._weigh(key)
         self._note_fullness()
-        return batch
+        return batch, fences
 
-    async def _answer(self, batch: dict[K, list["asyncio.Future[V]"]]) -> None:
+    async def _answer(self, batch: dict[K, list["asyncio.Future[V]"]], fences: list[Fences]) -> None:
+        adopt_fences(chain([partial(_check_wanted, batch)], *fences))
         try:
             try:
                 answers = await self._fetch(list(batch)) if batch else {}
@@ -114,6 +126,12 @@ class Gatherer(Generic[K, V]):
         finally:
             _cancel(batch)
             self._lanes.release()
+
+
+def _check_wanted(batch: Mapping[K, list["asyncio.Future[V]"]]) -> None:
+    # Callers are cancelled when their work goes to another process, which a late write would get in the way of.
+    if all(future.cancelled() for futures in batch.values() for future in futures):
+        raise Unavailable("nobody waits for this write any more")
 
 
 def _cancel(batch: Mapping[K, list["asyncio.Future[V]"]]) -> None:

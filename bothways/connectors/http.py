@@ -111,12 +111,14 @@ class Http:
         patience: float = PATIENCE,
         check: Callable[[], None] = lambda: None,
         urgent: bool = False,
+        reads: bool = False,
         most: float = math.inf,
         **options: Any,
     ) -> httpx.Response:
         """The whole answer, whatever its status. `check` runs just before sending, and may raise to prevent it.
 
         An `urgent` request is one about a lease: it waits for no connection, and no fence stops it.
+        Nor does one stop a POST that only `reads`.
         An answer of more than `most` bytes is Rejected.
         """
         streamed = body is not None and not isinstance(body, bytes)
@@ -130,7 +132,7 @@ class Http:
             request = httpx.Request(method, url, content=upload or body, headers=headers, **options)
             async with unlimited if streamed or urgent else self.window:
                 check()
-                if method != "GET" and not urgent:
+                if method != "GET" and not (urgent or reads):
                     check_fences()
                 response = await self._send(request, patience, upload)
             async with contextlib.aclosing(response):

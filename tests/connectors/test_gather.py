@@ -1,10 +1,13 @@
 """Concurrent calls become few requests, and each still gets its own answer."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
+from bothways.connectors.fence import check_fences, fenced
 from bothways.connectors.gather import Gatherer, shared, together
+from bothways.errors import Unavailable
 
 
 async def test_batches_keep_to_their_size_and_weight_and_each_key_to_its_own_outcome():
@@ -60,3 +63,43 @@ async def test_together_fails_only_once_all_have_ended():
     with pytest.raises(KeyError):
         await together([work(True), work(False)])
     assert ended == [True, False]
+
+
+@pytest.mark.parametrize("lapsed", ["first", "second"])
+async def test_a_batch_stands_behind_the_fences_of_its_own_callers_and_no_others(lapsed):
+    async def write(keys):
+        check_fences()
+        return dict.fromkeys(keys, "written")
+
+    def fence(name):
+        if name == lapsed:
+            raise Unavailable(name)
+
+    gatherer, calls = Gatherer(write, size=1, lanes=1), {}
+    for name in ("first", "second"):
+        with fenced(partial(fence, name)):
+            calls[name] = gatherer(name)
+    with pytest.raises(Unavailable, match=lapsed):
+        await calls.pop(lapsed)
+    assert await asyncio.gather(*calls.values()) == ["written"]
+
+
+@pytest.mark.parametrize("cancelled", [1, 2])
+async def test_a_batch_stops_writing_when_all_its_callers_are_gone(cancelled):
+    steps, ended = [], asyncio.Event()
+
+    async def write(keys):
+        try:
+            steps.append("upload")
+            for call in calls[:cancelled]:
+                call.cancel()
+            check_fences()
+            steps.append("import")
+            return dict.fromkeys(keys)
+        finally:
+            ended.set()
+
+    gatherer = Gatherer(write, size=2, lanes=1)
+    calls = [gatherer("a"), gatherer("b")]
+    await ended.wait()
+    assert steps == (["upload"] if cancelled == 2 else ["upload", "import"])

@@ -134,7 +134,7 @@ class Tracking:
         session, method = self._session, "POST" if "json" in options else "GET"
         url = f"{session.tracking_base}/service/api/solr/{endpoint}"
         try:
-            response = await session.http.request(method, url, headers=self.headers, **options)
+            response = await session.http.request(method, url, headers=self.headers, reads=True, **options)
         except Broken as broken:
             error = await session.http.failure(str(broken))
         else:
