@@ -35,6 +35,7 @@ class World:
         self.top = f"/Shared/bothways-test-{uuid.uuid4().hex[:12] if self.real else 'sync'}"
         self.a, self.b = self.repository("a", REAL[0]), self.repository("b", REAL[1])
         self.rules, self.settings = {}, {}
+        self.transports = {}  # by a repository's name, in place of the usual one
         # By name: the two ends, each (repository, path), and whether the first is written to.
         self.routes = {"r": ((self.a, self.top), (self.b, self.top), True)}
         self.connectors = []
@@ -53,7 +54,7 @@ class World:
     def connect(self, repository):
         secret = os.environ["BOTHWAYS_TEST_ALFRESCO_SECRET"] if self.real else "secret"
         settings = {"url": repository.url, "tracking_secret": secret} | repository.login | self.settings
-        transport = repository.simulator and repository.simulator.transport()
+        transport = self.transports.get(repository.name) or (repository.simulator and repository.simulator.transport())
         self.connectors.append(Alfresco(repository.name, Alfresco.Settings(**settings), self.now, transport))
         return self.connectors[-1]
 

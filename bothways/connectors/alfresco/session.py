@@ -216,6 +216,10 @@ class Session:
         return await self.http.failure(reason)
 
     async def _send(self, method: str, url: str, **options: Any) -> httpx.Response:
+        if "%00" in url or _holds_nul([options.get(part) for part in ("json", "params", "data")]):
+            # On PostgreSQL the server would retry it for many minutes.
+            request = describe(httpx.Request(method, url))
+            raise Rejected(f"{self.name}: {request} was not sent: it holds a NUL, which Alfresco cannot store")
         try:
             return await self._exchange(method, url, **options)
         except Broken as broken:
@@ -282,7 +286,7 @@ class Session:
 
     async def _credential(self, url: str, key: str, **options: Any) -> Any:
         try:
-            response = await self.http.request("POST", url, headers={}, **options)
+            response = await self.http.request("POST", url, headers={}, reads=True, **options)
         except Broken as broken:
             raise self.http.outage(str(broken)) from broken
         if response.is_success and (credential := parsed(response).get(key)):
@@ -294,6 +298,12 @@ class Session:
 
 def _base(url: str) -> str:
     return url.rstrip("/").removesuffix("/alfresco") + "/alfresco"
+
+
+def _holds_nul(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_nul, value.items()))
+    return any(map(_holds_nul, value)) if isinstance(value, list | tuple) else isinstance(value, str) and "\0" in value
 
 
 def basic(credential: str) -> str:
