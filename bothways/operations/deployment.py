@@ -14,6 +14,7 @@ from typing import TypeVar
 from rocksdict import Rdict
 
 from bothways.agents.context import Context
+from bothways.agents.roots import check_place
 from bothways.agents.hosts.embedded import Embedded, open_embedded_state
 from bothways.agents.hosts.settings import KafkaSettings
 from bothways.errors import ConfigError, Halted
@@ -73,7 +74,7 @@ class Deployment:
                 yield key.decode(), flag
 
     async def flag(self, key: str) -> Flag | None:
-        return {name: flag async for name, flag in self.flags(key)}.get(key)
+        return await self.state.flag(key.encode(errors="replace"))
 
     async def send(self, events: Iterable[tuple[str, object]]) -> None:
         if messages := [Message(key.encode(), encode(event)) for key, event in events]:
@@ -120,6 +121,8 @@ async def find_roots(route: Route) -> tuple[Context, list[Node | None]]:
             raise ConfigError(f"{end} is a document. Name a folder in the route {route.name}.")
         if root is None and (other is None or not end.writable):
             raise ConfigError(f"{end}: no such folder. Create it, or mend the route {route.name}.")
+        if root is None:
+            await check_place(end)
     ctx = Context(route, time.time)
     first, second = (root.id if root else "" for root in roots)
     ctx.bind((first, second))

@@ -5,7 +5,8 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from bothways.agents.hosts.kafka import cluster as cluster_module
-from bothways.agents.hosts.kafka import open_kafka_state
+from bothways.agents.hosts.kafka import lookups, open_kafka_state
+from bothways.agents.hosts.kafka import state as state_module
 from bothways.agents.hosts.kafka.topics import Kind, create, partition_of
 from bothways.agents.hosts.kafka.watchdog import FAILED
 from bothways.agents.hosts.runner import MAX_ACTIVE_KEYS
@@ -218,3 +219,25 @@ async def test_too_few_copies_an_odd_route_name_and_no_broker_are_refused(worker
         with pytest.raises(error, match=reason):
             async with open_kafka_state(settings, routes):
                 pass
+
+
+async def test_a_lookup_in_a_large_table_asks_its_worker_and_copies_nothing(workers, monkeypatch):
+    monkeypatch.setattr(state_module, "ROWS_PER_QUESTION", 0)
+    monkeypatch.setattr(lookups, "ANSWER_SECONDS", 60)
+    await workers.send(*(event(f"a/k{n}", "add", n) for n in range(8)), event("a/stuck", "stick", "go"))
+    processes = [workers.start("one"), workers.start("two")]
+    await until(lambda: all(process.output.endswith("working on 4 partitions\n") for process in processes))
+    await until(lambda: workers.backlog_is(1))
+    flags = await until(workers.flags)
+
+    async def look():
+        return [await workers.get(f"a/k{n}") for n in range(9)], await workers.state.flag(b"a/stuck")
+
+    expected = [*([n] for n in range(8)), None], flags["a/stuck"]
+    assert await look() == expected
+    assert not any(partition.topic.endswith(Kind.ROWS) for partition in workers.state._mirrors)
+
+    monkeypatch.setattr(lookups, "ANSWER_SECONDS", 0.2)
+    for process in processes:
+        process.crash()
+    assert await look() == expected

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 import uuid
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
@@ -149,7 +149,7 @@ class Cluster:
             found[partition] = Progress(offset, note) if offset >= first else Progress(first)
         return found
 
-    async def read(self, spans: Mapping[TopicPartition, range]) -> AsyncIterator[list[ConsumerRecord]]:
+    async def read(self, spans: Mapping[TopicPartition, range]) -> AsyncGenerator[list[ConsumerRecord], None]:
         """The records at these offsets, in batches of one partition each."""
         left = {partition: span for partition, span in spans.items() if span}
         if not left:

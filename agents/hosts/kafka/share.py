@@ -124,9 +124,14 @@ class Share:
             self._forwarding.add(task)
             task.add_done_callback(self._forwarding.discard)
 
+    def owns(self, key: bytes) -> bool:
+        return key.startswith(b"%b/" % self.runner.route.encode()) and partition_of(key, self._count) in self._events
+
+    def stored(self, key: bytes) -> bytes | None:
+        return self._rows[partition_of(key, self._count)].mirror.get(key)
+
     def receive_express(self, key: bytes, event: bytes) -> None:
-        if partition_of(key, self._count) in self._events:
-            self.runner.admit(Job(key, event, EXPRESS))
+        self.runner.admit(Job(key, event, EXPRESS))
 
     def fire_timers(self) -> None:
         for job in self.runner.wakes(self._urgent, Place(0)):
@@ -258,4 +263,4 @@ class Share:
         return self.progress[self._events[self._number(job)]]
 
     def _row(self, job: Job[Place]) -> StoredRow:
-        return StoredRow.unpack(self._rows[self._number(job)].mirror.get(job.key))
+        return StoredRow.unpack(self.stored(job.key))

@@ -4,7 +4,8 @@
     NAME.ROUTE.rows     the changelog of its records, each with its flag
     NAME.ROUTE.flags    a copy of the flags alone, so that listing them reads no record
 
-One more, NAME.express, is read by every worker, and carries the few events that must not wait behind a backlog.
+One more, NAME.express, is read by every worker, and carries the few events that must not wait behind a backlog,
+and the lookups of tools.
 
 Tables belong to a route so that workers with different routes, as during a change of config, still get each route's
 events and rows together.
