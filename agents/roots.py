@@ -14,7 +14,11 @@ from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fi
 from bothways.lenses.selection import MARKER
 from bothways.merge.fields import changed_fields
 from bothways.nodes import FOLDER, Node, Stamp
+from bothways.routes import End
 from bothways.tables.records import Feed, Tracking
+
+# The folder that holds the sites. A plain folder made in it would take a site's name, and show it to everyone.
+SITES = "st:sites"
 
 
 async def establish(ctx: Context) -> Tracking:
@@ -49,6 +53,20 @@ async def _meet(ctx: Context, systems: Sequence[Connector]) -> tuple[list[str], 
     return await both(identities, together(system.locate(end.path) for system, end in places))
 
 
+async def check_place(end: End) -> None:
+    """Of a root that is missing. Raises ConfigError if the folders that it lacks above it should not be made."""
+    above, missing = end.path.rpartition("/")[0], ""
+    while (found := await end.system.locate(above or "/")) is None and above:
+        above, _, missing = above.rpartition("/")
+    if found and not found.folder:
+        raise ConfigError(f"{end.system.name}:{above} is a document, so no folder can be made in it.")
+    if found and missing and found.type == SITES:
+        raise ConfigError(f"{end} is in the site {missing}, which does not exist. Create it, or sync the whole site.")
+    if found and not above and (first := end.path.split("/")[1]).casefold() == found.name.casefold() and missing:
+        meant = end.path.removeprefix(f"/{first}")
+        raise ConfigError(f'{end} does not exist, as / is {found.name} already. Write "{end.system.name}:{meant}".')
+
+
 async def _make(ctx: Context, side: int, original: Node) -> Node:
     await exports.check_root(ctx, 1 - side, original)
     system, path = ctx.systems[side], ctx.route.ends[side].path
@@ -56,6 +74,8 @@ async def _make(ctx: Context, side: int, original: Node) -> Node:
     # Preparing is safe to race, so it need not wait for a lease that was free just now.
     early = [] if ctx.lease.rival else [ctx.make_ready(side, system)]
     parent = await alongside(system.locate(path.rpartition("/")[0] or "/"), ctx.lease.contend(), *early)
+    if not (parent and parent.folder):
+        await check_place(ctx.route.ends[side])
     writer = await ctx.writer(side)
     properties = {name: value for name, value in original.properties.items() if not any(refs_in(value))}
     root = replace(
@@ -74,8 +94,6 @@ async def _make_at(writer: Writable, path: str, node: Node, parent: Node | None 
     above, _, name = path.rpartition("/")
     plain = Node(id="", parent="", name="", folder=True, type=FOLDER)
     parent = parent or await writer.locate(above or "/") or await _make_at(writer, above, plain)
-    if not parent.folder:
-        raise ConfigError(f"{writer.name}:{above} is a document, so no folder can be made in it.")
     with suppress(NameTaken):  # another route shares the folder, and got there first
         if made := await writer.create(replace(node, id="", parent=parent.id, name=name), None):
             return made

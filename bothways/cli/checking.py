@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
+from bothways.agents.roots import check_place
 from bothways.cli import terminal
 from bothways.cli.exits import Exit
 from bothways.cli.options import Options
 from bothways.connectors.base import Connector, Finding
 from bothways.connectors.sink import Sink
-from bothways.errors import BothwaysError
+from bothways.errors import BothwaysError, ConfigError
 from bothways.operations.previewing import model_findings
-from bothways.routes import Route
+from bothways.routes import End, Route
 from bothways.settings import Config, load
 
 
@@ -66,6 +67,14 @@ async def _check_system(system: Connector, writing: bool) -> list[Finding]:
     return await system.check(writing)
 
 
+async def _check_new(end: End) -> tuple[bool, str]:
+    try:
+        await check_place(end)
+    except ConfigError as error:
+        return False, str(error)
+    return True, "will be created by the first sync"
+
+
 async def _check_route(route: Route) -> list[Finding]:
     roots = [await end.system.locate(end.path) for end in route.ends]
     findings = []
@@ -73,7 +82,7 @@ async def _check_route(route: Route) -> list[Finding]:
         if root:
             ok, detail = root.folder, "folder found" if root.folder else "is a document. Name a folder instead."
         elif other and end.writable:
-            ok, detail = True, "will be created by the first sync"
+            ok, detail = await _check_new(end)
         else:
             ok, detail = False, "no such folder. Create it, or mend the path. In Alfresco, / is Company Home."
         if isinstance(end.system, Sink):

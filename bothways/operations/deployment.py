@@ -14,9 +14,9 @@ from typing import TypeVar
 from rocksdict import Rdict
 
 from bothways.agents.context import Context
-from bothways.agents.roots import check_place
 from bothways.agents.hosts.embedded import Embedded, open_embedded_state
 from bothways.agents.hosts.settings import KafkaSettings
+from bothways.agents.roots import check_place
 from bothways.errors import ConfigError, Halted
 from bothways.nodes import Node
 from bothways.operations.streams import batched

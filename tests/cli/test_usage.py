@@ -57,6 +57,21 @@ async def test_a_route_without_any_root_is_a_config_mistake(world):
     assert "does not exist" in (await world.cli("sync", status=2)).out
 
 
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("/Sites/plans/documentLibrary", "the site plans, which does not exist"),
+        ("/company home/Shared/New", 'Write "london:/Shared/New"'),
+    ],
+)
+async def test_a_root_is_not_made_where_it_cannot_be_meant(world, path, message):
+    world.configure({"between": ["sydney:/Shared", f"london:{path}"]})
+    for command in ("check", "plan", "sync"):
+        result = await world.cli(command, status=2)
+        assert message in " ".join((result.out + result.err).split())
+    assert world.london.sim.view.at(path.rpartition("/")[0]) is None
+
+
 async def test_init_writes_a_config_that_asks_for_its_passwords(world):
     await world.cli("init", "-c", "new/first.yaml")
     assert "SYDNEY_PASSWORD" in (await world.cli("check", "--offline", "-c", "new/first.yaml", status=2)).err

@@ -109,3 +109,11 @@ class TestTls(Simulated):
         (tmp_path / "notes.txt").write_text("hello")
         with pytest.raises(ConfigError, match=r"notes\.txt cannot be loaded"):
             await server.connect(url=url, ca=tmp_path / "notes.txt").identity()
+
+
+@pytest.mark.parametrize("rest", ["/share", "/share/page/site/plans/dashboard", "/alfresco/api/-default-/public"])
+def test_an_address_pasted_from_a_browser_is_refused_with_the_right_one(rest):
+    login = {"user": "sync", "password": "x"}
+    with pytest.raises(ValueError, match=r"Try https://share/ecm \["):
+        Alfresco.Settings(url=f"https://share/ecm{rest}", **login)
+    assert Alfresco.Settings(url="https://share/alfresco/", **login)

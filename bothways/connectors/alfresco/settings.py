@@ -1,5 +1,6 @@
 """What the config says about one Alfresco."""
 
+import re
 import ssl
 from pathlib import Path
 from typing import Literal, Self
@@ -8,6 +9,8 @@ from pydantic import Field, HttpUrl, SecretStr, field_validator, model_validator
 
 from bothways.connectors.base import SystemSettings
 from bothways.errors import ConfigError
+
+_PASTED = re.compile(r"(.+?://.+?)/(share/?$|share/page\b|alfresco/(api|s|service|webdav)\b)")
 
 
 class ImporterSettings(SystemSettings):
@@ -49,6 +52,13 @@ class AlfrescoSettings(SystemSettings):
                 raise ValueError("must be an address such as https://alfresco.example.org") from None
             if url.username or url.password or url.query or url.fragment:
                 raise ValueError("must hold no login, query or fragment")
+        return text
+
+    @field_validator("url", "tracking_url")
+    @classmethod
+    def _repository_address(cls, text: str | None) -> str | None:
+        if text and (pasted := _PASTED.match(text)):
+            raise ValueError(f"must be the repository's own address, not Share's or an API's. Try {pasted[1]}")
         return text
 
     @field_validator("token", "tracking_secret")
