@@ -56,7 +56,7 @@ class Process:
         self.alive = True
 
     def spawn(self, coroutine):
-        context = contextvars.copy_context()
+        context = contextvars.Context()  # nothing of the caller's, which may belong to a process that was killed
         context.run(_process.set, self)
         return asyncio.get_running_loop().create_task(coroutine, context=context)
 
