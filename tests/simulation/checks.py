@@ -152,6 +152,9 @@ class Checks:
     def sync_wrote(self, change, family):
         id, gone = change.node.id, change.after is None
         with_folder = gone and (change.before.folder or self.went_with_folder(change))
+        if with_folder and self.was_just_moved(change):
+            self.removed.add(family)
+            self.release(family, change.before)
         for name, old, new in self.edits(change):
             self.overwritten[id, name] = old
             unguarded = with_folder or change.node.folder or is_access(name) or name.startswith(REFERENCE)
@@ -168,6 +171,17 @@ class Checks:
         for label, content in change.after.versions if change.after else ():
             if content not in self.known[family, "content"]:
                 raise Violation("invented", f"version {label} of {family} holds {content!r}")
+
+    def was_just_moved(self, change):
+        """Whether a user moved the node, or a folder that holds it, in the window before this change."""
+        return any(
+            (other.by, other.side, other.node.id) == (USER, change.side, change.node.id)
+            and other.before
+            and other.after
+            and other.before.above != other.after.above
+            and 0 <= change.time - other.time <= self.window
+            for other in self.history.changes
+        )
 
     def went_with_folder(self, change):
         return any(
