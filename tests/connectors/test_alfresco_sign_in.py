@@ -8,6 +8,7 @@ import httpx
 import pytest
 import trustme
 
+from bothways.connectors.alfresco import Alfresco
 from bothways.errors import ConfigError, Flaky, NoFeed, Unavailable
 from bothways.simulator import serve
 from tests.connectors.conformance import body, document, make, read
