@@ -10,9 +10,8 @@ from bothways.agents.looks import stamp_origin, stamped
 from bothways.connectors.base import Connector, Writable
 from bothways.connectors.gather import alongside, both, together
 from bothways.errors import ConfigError, Flaky, Halted, NameTaken
-from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fields, refs_in, with_fields
+from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fields, refs_in
 from bothways.lenses.selection import MARKER
-from bothways.merge.fields import changed_fields
 from bothways.nodes import FOLDER, Node, Stamp
 from bothways.routes import End
 from bothways.tables.records import Feed, Tracking
@@ -115,19 +114,3 @@ async def recognise(ctx: Context, tracking: Tracking) -> None:
         if root is None or root.id != feed.root:
             raise ctx.root_gone(side)
     ctx.bind((tracking.feeds[0].root, tracking.feeds[1].root))
-
-
-async def follow_access(ctx: Context, tracking: Tracking) -> None:
-    """Carry changes in who may enter the original root to the root that we made for it."""
-    if (guarded := exports.guarded_side(ctx)) is not None:
-        await exports.check_root(ctx, guarded, await ctx.root(guarded))
-    if (side := tracking.made) is None:
-        return
-    source = ctx.systems[1 - side]
-    fields = permission_fields(await source.effective_permissions(await ctx.root(1 - side)))
-    if changed := changed_fields(tracking.root_access, fields):
-        root = await ctx.root(side)
-        wanted = with_fields(root, {name: fields.get(name) for name in changed})
-        if wanted.permissions != root.permissions:
-            await (await ctx.writer(side)).update(root, wanted)
-        tracking.root_access = fingerprints(fields)

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from bothways.agents import reminding, reprocessing, roots, scheduling
+from bothways.agents import reminding, reprocessing, root_access, roots, scheduling
 from bothways.agents.context import Context, are_one
 from bothways.agents.events import Compare, Join, Look, Poll, Vouch, Vouched
 from bothways.agents.hurrying import hurry
@@ -46,11 +46,13 @@ async def keep_feed(ctx: Context, out: Outbox, event: object, record: object) ->
         return out.store(tracking, Flag(Status.STANDBY, reason, ctx.clock() + (0 if more else ctx.route.rules.poll)))
     if more:
         return out.store(tracking, Flag(Status.BUSY, "catching up with the feeds", ctx.clock()))
-    walks = [f"{feed.walking}; its tree is walked instead" for feed in tracking.feeds if feed.walking]
+    notes = [f"{feed.walking}; its tree is walked instead" for feed in tracking.feeds if feed.walking]
+    if tracking.opening:
+        notes.append("the root folder gets its new readers once the nodes inside it have caught up")
     # From the start of this look, or a far system's round trips would be added to every edit's wait.
     poll = ctx.route.rules.poll
     due = ctx.clock() + poll - min(max(ctx.clock() - started, 0), 0.9 * poll)
-    return out.store(tracking, Flag(Status.IDLE, ". ".join(walks), due))
+    return out.store(tracking, Flag(Status.IDLE, ". ".join(notes), due))
 
 
 async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking, started: float, starting: bool) -> bool:
@@ -62,8 +64,9 @@ async def _track(ctx: Context, out: Outbox, event: object, tracking: Tracking, s
     pages = [page if isinstance(page, Page) else None for page in read]
     if any(page and page.rewound for page in pages):
         await roots.recognise(ctx, tracking)
-    if not ctx.lease.rival and (starting or asked.root or _touches_root(ctx, tracking, pages)):
-        await roots.follow_access(ctx, tracking)
+    due = root_access.is_due(ctx, tracking, event) or _touches_root(ctx, tracking, pages)
+    if not ctx.lease.rival and (starting or asked.root or due):
+        await root_access.follow(ctx, out, tracking)
     if not tracking.begun or any(page and page.gap for page in pages):
         await reminding.remind(ctx)
     rules = await reprocessing.rules_now(ctx, tracking, pages, starting or asked.root)

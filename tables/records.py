@@ -154,6 +154,11 @@ class Link:
     # The keys whose nodes point to this one, and what deletes have taken from this one.
     referrers: Waiters = field(default_factory=Waiters)
     cuts: list[Cut] = field(default_factory=list)
+    # It has been to the trashcan and back unseen, and `cuts` does not say so yet.
+    tripped: bool = False
+    # The associations last seen to go, and when. Word may yet come that such a trip of their other end cut them.
+    dropped: list[Cut] = field(default_factory=list)
+    dropped_at: float = 0
 
     # Work in hand.
     interrupted: bool = False
@@ -283,6 +288,10 @@ class Tracking:
     # The side whose root we made, and the fingerprints of the permissions last carried to it.
     made: int | None = None
     root_access: dict[str, bytes] = field(default_factory=dict)
+    # The question to the nodes inside that root before it gains readers, and when it is put again.
+    opening: Ballot | None = None
+    opening_until: float = 0
+    rounds: int = 0
     begun: bool = False
     # When both sides were last read to their end.
     polled: float = 0

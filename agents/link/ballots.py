@@ -18,13 +18,18 @@ from bothways.tables.state import Status
 
 async def open_ballot(v: Visit, side: int, round: str, voters: Iterable[str], deleting: bool) -> Ballot:
     v.link.rounds += 1
+    return await call_votes(v.out, side, round, v.link.rounds, voters, v.node(side).id if deleting else None)
+
+
+async def call_votes(
+    out: Outbox, side: int, round: str, serial: int, voters: Iterable[str], doomed: str | None = None
+) -> Ballot:
     ballot, left = Ballot(round), iter(voters)
     while page := list(islice(left, PAGE)):
         number = 2 * len(ballot.open_pages) + side  # each side may have a ballot open
         ballot.open_pages.append(number)
-        folder = v.node(side).id if deleting else None
-        tally = OpenTally(v.out.key, round, v.link.rounds, number, side, folder, page)
-        await v.out.stream(keys.overflow("tally", v.out.key, number), tally)
+        tally = OpenTally(out.key, round, serial, number, side, doomed, page)
+        await out.stream(keys.overflow("tally", out.key, number), tally)
     return ballot
 
 

@@ -6,7 +6,7 @@ may come first. So the folder asks each node inside that may differ from its cou
 
 import asyncio
 
-from bothways.agents.context import permissions_of
+from bothways.agents.context import Context, permissions_of
 from bothways.agents.link.ballots import await_votes, open_ballot, vote
 from bothways.agents.link.visit import Visit
 from bothways.agents.outbox import Wait
@@ -28,19 +28,21 @@ async def check_inside(v: Visit, side: int, wanted: Node) -> None:
     # Only what users did before this change matters, so one ballot serves however busy the folder is.
     change = fingerprint((wanted.parent, permission_fields(wanted.permissions or INHERITED))).hex()
     if known.opening is None or not known.opening.round.startswith(change):
-        known.opening = await open_ballot(v, side, f"{change}/{v.link.rounds}", await _doubtful(v, side), False)
+        voters = await doubtful(v.ctx, side, v.node(0), v.node(1))
+        known.opening = await open_ballot(v, side, f"{change}/{v.link.rounds}", voters, False)
     if known.opening.open_pages:
         raise await_votes(known.opening, f"waits for the nodes inside it before it is opened up on {v.name(side)}")
 
 
-async def _doubtful(v: Visit, side: int) -> list[str]:
+async def doubtful(ctx: Context, side: int, first: Node, second: Node) -> list[str]:
+    """The nodes of `side`, below two linked folders, that the other side may have restricted or taken out."""
     ids = []
-    async for match in match_trees(v.ctx, v.node(0), v.node(1)):
+    async for match in match_trees(ctx, first, second):
         node, other = match.nodes[side], match.nodes[1 - side]
         if node and not (other and match.by_stamp and node.permissions and node.permissions == other.permissions):
             ids.append(node.id)
             if node.folder and not (other and other.folder):
-                ids += [below.id async for below in subtree(v.ctx, side, node)]
+                ids += [below.id async for below in subtree(ctx, side, node)]
     return ids
 
 

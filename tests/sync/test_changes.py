@@ -146,6 +146,25 @@ def test_a_root_that_we_make_has_and_follows_the_originals_readers(world, a, b):
         assert seen.send("GET", path).status_code == status
 
 
+@simulated_only
+@pytest.mark.parametrize("how", ["restricted", "deleted"])
+def test_a_root_that_we_made_opens_only_after_its_secrets_are_put_away(world, a, b, how):
+    reader = "bothways-test-reader"
+    for side in (a, b):
+        side.as_user(reader)
+    a.permit("", inherit=False)
+    a.file("deep/secret.txt")
+    a.file("public.txt")
+    world.sync()
+    secret, exposed = b.simulator.view.node(b.id("deep/secret.txt")), []
+    b.simulator.after_commit.append(lambda _: exposed.append(not secret.trashed and secret.readable_by(reader)))
+    a.permit("deep/secret.txt", inherit=False) if how == "restricted" else a.delete("deep/secret.txt")
+    a.permit("", f"{reader} Consumer", inherit=False)
+    world.sync()
+    assert exposed and not any(exposed)
+    assert b.simulator.view.node(b.id("public.txt")).readable_by(reader)
+
+
 def test_versions_arrive_in_order_with_their_labels(world, sides):
     here, there = sides
     here.file("plan.txt", b"1.0", versioned=True)
