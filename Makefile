@@ -45,6 +45,8 @@ docs: install ## Rewrite the tables in docs/configuration.md from the settings m
 	$(BIN)/python -m bothways.settings.reference docs/configuration.md
 	$(BIN)/python -m bothways.settings.reference docs/solr.md
 	$(BIN)/python -m bothways.settings.reference docs/migration.md
+	$(BIN)/python -m bothways.settings.reference docs/jcr.md
+	$(BIN)/python -m bothways.settings.reference docs/cmis.md
 
 constraints: ## Pin the versions that are now in .venv
 	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
