@@ -32,4 +32,3 @@ routes:
     include: {aspect: "cm:dublincore"}
     mapping: *steps
     marc: *marc
-    key_property: "cm:identifier"

@@ -2,7 +2,8 @@
 
 It is gzip around a stream of msgpack arrays. Gzip's checksum and the closing entry show any damage or truncation.
 
-    ["bothways-state", 1]   ["row", key, record, flag]...   ["event", key, event]...   ["end"]
+    ["bothways-state", 1]   ["row", key, record, flag]...   ["event", key, event]...
+    ["file", name, piece]...   ["end"]
 """
 
 import gzip
@@ -10,9 +11,10 @@ import hashlib
 import os
 import tempfile
 import zlib
-from collections.abc import AsyncIterable, Iterator
+from collections.abc import AsyncIterable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import msgpack
 
@@ -25,6 +27,13 @@ from bothways.tables.wire import flag_from, pack
 MAGIC, VERSION = "bothways-state", 1
 
 Entry = tuple[bytes, Row] | Message
+
+
+class Piece(NamedTuple):
+    """Of a file that is kept beside the tables."""
+
+    name: str
+    data: bytes
 
 
 @dataclass
@@ -41,7 +50,7 @@ class Summary:
             self.rows += 1
 
 
-async def write(path: Path, entries: AsyncIterable[Entry]) -> Summary:
+async def write(path: Path, entries: AsyncIterable[Entry], pieces: Iterable[Piece] = ()) -> Summary:
     """The file is private to the user, and replaces an older one only once it is whole."""
     summary = Summary()
     try:
@@ -55,6 +64,8 @@ async def write(path: Path, entries: AsyncIterable[Entry]) -> Summary:
                         summary.count(entry)
                         fields = ("event", *entry) if isinstance(entry, Message) else ("row", entry[0], *entry[1])
                         stream.write(pack(fields))
+                    for piece in pieces:
+                        stream.write(pack(("file", *piece)))
                     stream.write(pack(("end",)))
                 file.flush()
                 os.fsync(file.fileno())
@@ -66,6 +77,14 @@ async def write(path: Path, entries: AsyncIterable[Entry]) -> Summary:
 
 
 def read(path: Path) -> Iterator[Entry]:
+    return (each for each in _items(path) if not isinstance(each, Piece))
+
+
+def read_pieces(path: Path) -> Iterator[Piece]:
+    return (each for each in _items(path) if isinstance(each, Piece))
+
+
+def _items(path: Path) -> Iterator[Entry | Piece]:
     try:
         with gzip.open(path) as stream:
             items = msgpack.Unpacker(stream)
@@ -82,6 +101,8 @@ def read(path: Path) -> Iterator[Entry]:
                         yield key, Row(record, flag and flag_from(flag))
                     case ["event", bytes(key), bytes(event)]:
                         yield Message(key, event)
+                    case ["file", str(name), bytes(data)]:
+                        yield Piece(name, data)
                     case ["end"]:
                         pass
                     case _:

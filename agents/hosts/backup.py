@@ -5,12 +5,12 @@ no host starts there, and running it again with the same file completes it.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
 from bothways.agents.hosts import archive
-from bothways.agents.hosts.archive import Summary
+from bothways.agents.hosts.archive import Piece, Summary
 from bothways.agents.hosts.embedded import open_embedded_state
 from bothways.agents.hosts.kafka import open_kafka_state
 from bothways.agents.hosts.kafka.restore import BATCH, fill, refuse_if_restoring
@@ -24,15 +24,17 @@ from bothways.tables.state import Message
 _CONTENTS = (local.RECORD, local.FLAG, local.QUEUE)
 
 
-async def backup_embedded(folder: Path, file: Path) -> Summary:
+async def backup_embedded(folder: Path, file: Path, pieces: Iterable[Piece] = ()) -> Summary:
     async with open_embedded_state(folder) as state:
-        return await archive.write(file, state.export())
+        return await archive.write(file, state.export(), pieces)
 
 
-async def backup_kafka(settings: KafkaSettings, routes: Sequence[str], file: Path) -> Summary:
+async def backup_kafka(
+    settings: KafkaSettings, routes: Sequence[str], file: Path, pieces: Iterable[Piece] = ()
+) -> Summary:
     async with open_kafka_state(settings, routes) as state:
         await refuse_if_restoring(state.cluster)
-        return await archive.write(file, state.export())
+        return await archive.write(file, state.export(), pieces)
 
 
 async def restore_embedded(folder: Path, file: Path) -> Summary:

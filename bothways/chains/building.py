@@ -12,6 +12,7 @@ from bothways import plugins
 from bothways.chains.chain import Chain
 from bothways.chains.parts import Codec, Part, PartSettings, Transport
 from bothways.errors import ConfigError
+from bothways.forms import anchored
 
 CODECS, TRANSPORTS = "bothways.codecs", "bothways.transports"
 BLANK = re.compile(r"@\{(\w+)\}")
@@ -66,7 +67,7 @@ def build(items: Sequence[Any], name: str = "chain", folder: Path = Path()) -> C
 
     def check(model: type[PartSettings], given: Any, position: int, label: str) -> PartSettings:
         try:
-            return model.model_validate(given, context={"folder": folder})
+            return model.model_validate(anchored(model, given, folder), context={"folder": folder})
         except ValidationError as failure:
             first = failure.errors()[0]
             where = "".join(f"{step}: " for step in (label, *first["loc"]))

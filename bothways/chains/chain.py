@@ -20,6 +20,8 @@ class Chain:
 
     def __init__(self, name: str, codecs: Sequence[tuple[str, Codec]], transport: Transport) -> None:
         self.name, self.codecs, self.transport = name, tuple(codecs), transport
+        # The system that is given what comes unasked.
+        self.collector: str | None = None
         self._down = [(label, codec.encode) for label, codec in codecs]
         self._up = [(label, codec.decode) for label, codec in reversed(codecs)]
 
@@ -71,7 +73,7 @@ class Chain:
 
     def passed(self, message: Message) -> Message:
         if message.verdict:
-            raise message.verdict.error(self.name)
+            raise message.verdict._replace(reason=self.transport.hide(message.verdict.reason)).error(self.name)
         return message
 
     def fields(self, reply: Message) -> Mapping[str, Any]:
@@ -97,10 +99,11 @@ class Chain:
         return digest.digest()
 
     def _failure(self, part: str, error: Exception) -> BothwaysError:
+        said = self.transport.hide(str(error))
         if isinstance(error, BothwaysError) and not isinstance(error, Rejected):
-            return type(error)(f"{self.name}: {part}: {error}")
+            return type(error)(f"{self.name}: {part}: {said}")
         kind = "" if isinstance(error, ValueError | Rejected) else f"{type(error).__name__}: "
-        return Rejected(f"{self.name}: {part}: {kind}{error}")
+        return Rejected(f"{self.name}: {part}: {kind}{said}")
 
 
 def _described(codec: Codec) -> bytes:

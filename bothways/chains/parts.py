@@ -87,6 +87,10 @@ class Transport(Part):
         """What `send` would do, without any secret."""
         return ""
 
+    def hide(self, text: str) -> str:
+        """Without this transport's secrets. A service may quote a request, and reasons are stored and shown."""
+        return text
+
     async def close(self) -> None:
         pass
 

@@ -8,6 +8,7 @@ from bothways.chains.parts import Message
 METADATA = "metadata."
 # The name of a payload that has no fields, such as text.
 WHOLE = "payload"
+LONGEST_NAME = 255
 
 
 def dig(value: Any, steps: Sequence[str]) -> Any:
@@ -54,8 +55,11 @@ def getter(name: str) -> Callable[[Message], Any]:
 
 
 def flattened(fields: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Raises ValueError. Each name repeats those around it, so their length is limited, and with it the depth."""
     for key, value in fields.items():
+        if len(name := f"{prefix}{key}") > LONGEST_NAME:
+            raise ValueError(f"a field's name, with those around it, is over the limit of {LONGEST_NAME} characters")
         if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, f"{name}.")
         else:
-            yield f"{prefix}{key}", value
+            yield name, value

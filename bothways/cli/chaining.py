@@ -1,6 +1,7 @@
 """`bothways chain test`."""
 
 import json
+from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
 from pathlib import Path
@@ -57,7 +58,8 @@ async def test(options: Options, name: str, trial: Trial) -> int:
 
 async def _run(chain: Chain, trial: Trial, stages: list[dict[str, Any]]) -> None:
     def note(way: str, part: str, message: Message) -> None:
-        stages.append({"way": way, "part": part, **_shown({"metadata": message.metadata, "payload": message.payload})})
+        shown = _shown({"metadata": message.metadata, "payload": message.payload}, chain.transport.hide)
+        stages.append({"way": way, "part": part, **shown})
 
     sent = Message()
     if trial.sample or not trial.reply:
@@ -97,10 +99,13 @@ def _sample(file: Path | None) -> Any:
         raise ConfigError(f"{file} must hold the payload as JSON: {error}") from None
 
 
-def _shown(value: Any) -> Any:
-    """A copy that JSON can hold."""
-
-    def plain(item: object) -> str:
-        return item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
-
-    return json.loads(json.dumps(value, default=plain, skipkeys=True))
+def _shown(value: Any, hide: Callable[[str], str]) -> Any:
+    """A copy that JSON can hold, without the secrets that a service has sent back."""
+    if isinstance(value, dict):
+        return {_shown(str(name), hide): _shown(item, hide) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_shown(item, hide) for item in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    data = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    return hide(data.decode(errors="backslashreplace"))

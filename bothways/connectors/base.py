@@ -90,6 +90,10 @@ class Connector(ABC):
     Settings: ClassVar[type[SystemSettings]]
     # True if a node here says only some things of itself. What a one-way target has besides is then no difference.
     sparse: ClassVar[bool] = False
+    # A property that any node here can be given once the system is prepared, for the key of its record in a catalogue.
+    key_property: ClassVar[str | None] = None
+    # True if a node's handle changes only by a trip to the trashcan, which cuts its associations.
+    renumbers: ClassVar[bool] = False
 
     def __init__(self, name: str, clock: Callable[[], float] = time.time) -> None:
         """Subclasses take `(name, settings, clock)`, and do no I/O until first asked."""

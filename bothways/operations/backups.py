@@ -8,6 +8,7 @@ from bothways.agents.hosts import archive
 from bothways.agents.hosts import backup as hosts
 from bothways.agents.hosts.archive import Summary
 from bothways.errors import ConfigError
+from bothways.operations import inboxes
 from bothways.operations.deployment import Host, kafka_of, open_deployment
 from bothways.settings import Config
 from bothways.tables import local
@@ -20,13 +21,15 @@ async def backup(config: Config, host: Host, file: Path) -> Summary:
             next(archive.read(file), None)
         except ConfigError:
             raise ConfigError(f"{file} exists and is not a backup, so it is left as it is. Name another.") from None
+    pieces = inboxes.pieces(config)
     if host is Host.EMBEDDED:
-        return await hosts.backup_embedded(config.state, file)
-    return await hosts.backup_kafka(kafka_of(config), [route.name for route in config.routes], file)
+        return await hosts.backup_embedded(config.state, file, pieces)
+    return await hosts.backup_kafka(kafka_of(config), [route.name for route in config.routes], file, pieces)
 
 
 async def restore(config: Config, host: Host, file: Path) -> Summary:
     """Into a host that is stopped, and holds no state."""
+    inboxes.restore(config, file)
     if host is Host.EMBEDDED:
         return await hosts.restore_embedded(config.state, file)
     return await hosts.restore_kafka(kafka_of(config), file)

@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from bothways.forms import fields_of, section_model
 from bothways.routes import RouteRules
 from bothways.settings.loader import CONNECTORS, Limits, TopLevel
-from bothways.settings.validation import fields_of, section_model
 
 TABLE = re.compile(r"(<!-- keys: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

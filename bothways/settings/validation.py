@@ -1,14 +1,13 @@
 """Checks one section of the config against its settings model, and words each failure for an operator."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from math import isfinite
-from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from bothways.forms import anchored, fields_of, section_model
 from bothways.settings.mistakes import Mistakes, Place, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -33,7 +32,7 @@ def validate(
     """None if it does not fit. `other_keys` share the section, and are suggested for misspellings too."""
     try:
         folder = mistakes.file_of(place).absolute().parent
-        settings = model.model_validate(_anchored(model, data, folder), context={"folder": folder, **mistakes.context})
+        settings = model.model_validate(anchored(model, data, folder), context={"folder": folder, **mistakes.context})
     except ValidationError as failure:
         _report(model, failure.errors(), place, mistakes, other_keys)
         return None
@@ -52,37 +51,6 @@ def _report(
         where = error["loc"]
         if error["type"] != "missing" or not any(f"mean '{where[-1]}'?" in fix for fix in fixes.values()):
             mistakes.add((*place, *where), fixes[where])
-
-
-def fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
-    """By the key that users type."""
-    return {field.alias or name: field for name, field in model.model_fields.items()}
-
-
-def section_model(field: FieldInfo) -> type[BaseModel] | None:
-    """The model of a field that is a section of its own."""
-    return next((kind for kind in _classes(field.annotation) if issubclass(kind, BaseModel)), None)
-
-
-def _classes(annotation: Any) -> Iterator[type]:
-    if isinstance(annotation, type):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _classes(argument)
-
-
-def _anchored(model: type[BaseModel], data: Any, folder: Path) -> Any:
-    """Makes file names relative to the config, so that it means the same from any working directory."""
-    if not isinstance(data, dict):
-        return data
-    data = dict(data)
-    for key, field in fields_of(model).items():
-        value = data.get(key)
-        if value and isinstance(value, str) and Path in _classes(field.annotation):
-            data[key] = Path.home() / value[2:] if value.startswith("~/") else folder / value
-        elif value and (inner := section_model(field)):
-            data[key] = _anchored(inner, value, folder)
-    return data
 
 
 def _explain(model: type[BaseModel], error: ErrorDetails, other_keys: Iterable[str]) -> str:

@@ -36,6 +36,15 @@
         </property>
       </properties>
     </aspect>
+    <aspect name="bw:catalogued">
+      <title>In the library catalogue</title>
+      <properties>
+        <property name="bw:catalogueKey">
+          <title>Record key</title>
+          <type>d:text</type>
+        </property>
+      </properties>
+    </aspect>
     <aspect name="bw:selected">
       <title>Sync with Bothways</title>
       <description>On routes with "select: aspect", this node and all below it sync</description>

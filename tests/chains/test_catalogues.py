@@ -186,3 +186,35 @@ def test_a_record_in_use_is_waited_for(world, a, catalogue):
     catalogue.in_use = False
     world.sync(70)
     assert catalogue.texts("245") == ["New"]
+
+
+def test_the_key_and_errors_are_written_back_unless_the_route_says_not_to(world, a, catalogue):
+    del world.rules["key_property"]
+    catalogue.refuse = True
+    world.run(20)
+    assert "Invalid record" in a.node("a.txt")["properties"]["bw:notice"]
+    catalogue.refuse = False
+    a.set("a.txt", title="Mended")
+    assert world.sync() == ["POST"] and a.node("a.txt")["properties"]["bw:catalogueKey"] == "1"
+    world.stop()
+    world.rules["write_back"] = False
+    a.file("b.txt")
+    a.set("b.txt", title="Other", subject="x")
+    world.reset_counts()
+    assert world.sync(20) == ["POST"] and world.count("writes")[0] == 0
+
+
+@pytest.mark.parametrize("change", ["edit", "delete"])
+def test_another_record_under_our_key_is_left_alone(world, a, catalogue, change):
+    world.rules["withdraw"] = "delete"
+    world.sync()
+    catalogue.records["1"]["fields"] = [["245", "00", [["a", "A novel"]]]]
+    a.set("a.txt", title="New") if change == "edit" else a.delete("a.txt")
+    assert (world.sync(), catalogue.texts("245")) == (["POST"] if change == "edit" else [], ["A novel"])
+
+
+def test_a_record_that_has_lost_its_035_is_still_ours(world, a, catalogue):
+    world.sync()
+    catalogue.records["1"]["fields"] = [each for each in catalogue.records["1"]["fields"] if each[0] != "035"]
+    a.set("a.txt", title="New")
+    assert (world.sync(), len(catalogue.texts("035"))) == (["PUT"], 1)

@@ -114,6 +114,26 @@ def test_csv_as_people_save_it(text):
     assert up("csv", text).payload == [{"id": "1", "name": "Ann"}, {"id": "2", "name": "Bo"}]
 
 
+@pytest.mark.parametrize(
+    ("text", "line"), [(b"id,mass\n,kg\na,1\nb,2.5\n", 2), (b"id,mass\na,1\nb,2.5\nTotal,3.5\n", 4)]
+)
+def test_csv_takes_no_row_of_units_or_total_for_a_record(text, line):
+    with pytest.raises(Rejected, match=f"line {line} looks like"):
+        up("csv", text)
+    assert up({"csv": {"remarks": "skip"}}, text).payload == [{"id": "a", "mass": "1"}, {"id": "b", "mass": "2.5"}]
+    assert len(up({"csv": {"remarks": "keep"}}, text).payload) == 3
+    assert len(up("csv", b"id,mass,kind\na,n/a,x\nb,2,y\nTotal,3,oil\n").payload) == 3
+
+
+@pytest.mark.parametrize("codec", ["xml", "marc"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("declared", ['<!ENTITY b "c">', '<!ATTLIST record b CDATA "c">'])
+def test_xml_that_could_grow_as_it_is_read_is_refused(codec, encoding, declared):
+    with pytest.raises(Rejected, match="declares entities or attributes"):
+        up(codec, f"<!DOCTYPE collection [{declared}]><collection/>".encode(encoding))
+    up(codec, "<!DOCTYPE collection><collection/>".encode(encoding))
+
+
 def test_csv_keeps_a_formula_as_text():
     assert down("csv", {"a": "=1+1", "b": "-5"}).payload == "a,b\r\n'=1+1,-5\r\n"
 

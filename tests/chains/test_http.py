@@ -2,12 +2,14 @@ import asyncio
 from contextlib import aclosing
 
 import pytest
+import trustme
 from aiohttp import web
 
-from bothways.chains import Message, build
+from bothways.chains import Chains, Message, build
 from bothways.chains.transports import http
-from bothways.errors import Flaky, Rejected, Unavailable
-from tests.chains.conftest import Service, serving
+from bothways.errors import ConfigError, Flaky, Rejected, Unavailable
+from tests.chains.conftest import Service, configure, serving
+from tests.kafka import free_ports
 
 
 def client(service, request="GET /things/{id}", **settings):
@@ -93,3 +95,40 @@ async def test_an_oversize_reply_is_refused(service, monkeypatch):
     async with client(service) as chain:
         with pytest.raises(Rejected, match="limit of 100 bytes"):
             await chain.send(Message(None, {"id": "1"}))
+
+
+async def test_a_secret_in_a_reply_that_counts_as_a_success_is_neither_a_reason_nor_shown(world, service):
+    service.answer = lambda request, _: web.json_response(
+        {"error": f"bad key {request.query['key']}"}, headers={"Link": f"<{request.raw_path}>"}
+    )
+    rules = {"classifier": {"rules": [{"type": "Failed", "has": "error", "then": "park", "reason": "error"}]}}
+    chain = [rules, "json", {"http": {"url": service.url, "request": "GET /", "query": {"key": "open/sesame"}}}]
+    configure(world, {}, {}, {"c": chain})
+    shown = await world.cli("chain", "test", "c", "--send", status=1)
+    assert "bad key SECRET" in shown.err and "key=SECRET>" in shown.out and "sesame" not in shown.out + shown.err
+
+
+async def test_client_and_listener_meet_over_tls(tmp_path, monkeypatch):
+    class Inbox(list):
+        async def accept(self, messages, position=None, refusable=False):
+            self.extend(message.payload for message in messages)
+
+    authority, [port], inbox, token = trustme.CA(), free_ports(1), Inbox(), "a-long-enough-token"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    sender = {"url": f"https://127.0.0.1:{port}", "request": "POST /", "token": token}
+    monkeypatch.setattr("bothways.chains.transports.listener.LARGEST", 100)
+    async with aclosing(Chains()) as chains:
+        # The files of a template are beside its config, as any others are.
+        chains.templates["in"] = [{"listener": {"port": port, "token": token, "cert_file": "@{pem}"}}], tmp_path
+        chains.templates["out"] = [{"http": sender | {"ca": "@{pem}"}}], tmp_path
+        with pytest.raises(ConfigError, match="cannot be loaded"):
+            await chains.make("in", pem="ca.pem").transport.collect(inbox)
+        await chains.make("in", pem="server.pem").transport.collect(inbox)
+        await (trusting := chains.make("out", pem="ca.pem")).send(Message(b"hello"))
+        with pytest.raises(Rejected, match="status 413"):
+            await trusting.send(Message(b"x" * 200))
+        async with aclosing(build([{"http": sender}])) as wary:
+            with pytest.raises(Unavailable, match="certificate"):
+                await wary.send(Message(b"secret"))
+    assert inbox == [b"hello"]

@@ -1,6 +1,7 @@
 """Chains as a route's target, source and enrichment, with the real engine."""
 
 import asyncio
+import base64
 import hashlib
 import hmac
 import json
@@ -10,9 +11,13 @@ from contextlib import aclosing
 
 import httpx
 import pytest
+import yaml
 from aiohttp import web
 
-from bothways.operations import syncing
+from bothways.chains import Message
+from bothways.errors import ConfigError
+from bothways.operations import backups, syncing
+from bothways.operations.deployment import Host
 from bothways.operations.status import Health
 from bothways.settings import load
 from tests.chains.conftest import CHECKOUT, configure, parked, serving
@@ -30,7 +35,10 @@ def properties(site, path):
 
 def to_service(world, service, **route):
     requests = {"Create": "POST /docs", "Update": "PUT /docs/{key}", "Remove": "DELETE /docs/{key}"}
-    mapper = {"send": [{"keep": ["node.name", "cm:title"]}], "receive": [{"rename": {"link": "cm:description"}}]}
+    mapper = {
+        "send": [{"keep": ["node.name", "node.content", "cm:title"]}],
+        "receive": [{"rename": {"link": "cm:description"}}],
+    }
     chain = [{"mapper": mapper}, "json", {"http": {"url": service.url, "request": requests}}]
     configure(
         world, {"type": "chain", "chain": "c", "key": "id"}, {"from": SYDNEY, "to": "other"} | route, {"c": chain}
@@ -167,3 +175,66 @@ async def test_a_listener_keeps_what_it_has_accepted_and_nothing_else(world, sig
         assert await post({"id": "a", "event": "deleted"}) == await post({"id": "b", "about": {"title": "B"}}) == 202
     await world.sync()
     assert (list(world.sydney.tree()), world.sydney.title("b")) == (["/b"], "B")
+
+
+async def test_content_goes_with_the_fields_and_again_when_it_changes(world, service):
+    to_service(world, service, content=True)
+    for data in (bytes(range(256)) * 2000, b"", b"new"):
+        world.sydney.save("a.bin", data)
+        await world.sync()
+        assert base64.b64decode(json.loads(service.requests[-1][1])["node.content"]) == data
+    assert service.calls() == ["POST /docs", "PUT /docs/7", "PUT /docs/7"]
+
+
+async def test_a_node_that_comes_and_goes_in_an_outage_is_not_parked(world, service):
+    to_service(world, service)
+    service.answer = lambda *_: web.Response(status=503)
+    world.sydney.save("a.txt")
+    async with aclosing(load(world.file)) as config, syncing.embedded_host(config, config.routes):
+        await until(lambda: service.requests)
+    world.sydney.delete("a.txt")
+    assert (await world.sync()).health is Health.IN_STEP
+
+
+def pushed(world, codec="json"):
+    chain = [codec, {"listener": {"port": free_ports(1)[0], "token": TOKEN}}]
+    configure(world, {"type": "chain", "chain": "c", "key": "id"}, TITLED, {"c": chain})
+
+
+async def push(world, *payloads):
+    async with aclosing(load(world.file)) as config:
+        messages = [Message(each, {"correlation": str(number)}) for number, each in enumerate(payloads)]
+        await config.systems["other"].as_source().accept(messages)
+
+
+async def test_no_message_holds_up_those_behind_it(world):
+    pushed(world, {"xml": {"root": "r"}})
+    await push(world, b"<r><id>deep</id>%s</r>" % (b"<a>" * 5000 + b"</a>" * 5000), b"<r><id>good</id></r>")
+    await world.sync()
+    assert list(world.sydney.tree()) == ["/good"] and "limit of 255" in (await parked(world))[0]
+
+
+async def test_a_backup_holds_what_was_pushed(world):
+    pushed(world)
+    await push(world, b'{"id": "a"}')
+    await world.sync()
+    await push(world, b'{"id": "b"}')
+    async with aclosing(load(world.file)) as config:
+        await backups.backup(config, Host.EMBEDDED, file := world.folder / "saved")
+        shutil.rmtree(config.state)
+        await backups.restore(config, Host.EMBEDDED, file)
+        await push(world, b'{"id": "c"}')
+        with pytest.raises(ConfigError, match="holds state"):
+            await backups.restore(config, Host.EMBEDDED, file)
+    assert (await world.sync()).health is Health.IN_STEP
+    assert sorted(world.sydney.tree()) == ["/a", "/b", "/c"]
+
+
+async def test_two_systems_cannot_share_a_listener(world):
+    pushed(world)
+    config = yaml.safe_load(world.file.read_text())
+    config["systems"]["twin"] = dict(config["systems"]["other"])
+    config["routes"]["twin"] = {"from": "twin", "to": "sydney:/Shared/Twin"}
+    world.file.write_text(yaml.safe_dump(config))
+    with pytest.raises(ConfigError, match="would take its messages"):
+        load(world.file)

@@ -1,12 +1,15 @@
-from contextlib import aclosing
+import json
+from contextlib import aclosing, suppress
 
+import httpx
+import yaml
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from bothways.chains import Message, build
 from bothways.operations.status import Health
 from tests.chains.conftest import configure, parked
-from tests.kafka import Kafka
-from tests.operations.world import ROOT
+from tests.kafka import Kafka, free_ports
+from tests.operations.world import ROOT, ended, until
 
 
 async def test_from_one_repository_to_another_through_a_topic(world):
@@ -42,3 +45,30 @@ async def test_from_one_repository_to_another_through_a_topic(world):
             assert ["not JSON" in reason for reason in await parked(world)] == [True]
             await raw.send(Message(None, {"type": "Remove", "id": f"unread-docs-{sent['partition']}-{sent['offset']}"}))
         assert await relay() is Health.IN_STEP
+
+
+async def test_a_worker_takes_from_a_listener_and_gives_to_a_service(world, service):
+    [port], token = free_ports(1), "a-long-enough-token"
+    chains = {
+        "in": ["json", {"listener": {"port": port, "token": token}}],
+        "out": ["json", {"http": {"url": service.url, "request": "POST /"}}],
+    }
+    route = {"from": "other", "to": f"sydney:{ROOT}", "mapping": [{"keep": "cm:*"}]}
+    configure(world, {"type": "chain", "chain": "in", "key": "id"}, route, chains)
+    config = yaml.safe_load(world.file.read_text())
+    config["systems"]["crm"] = {"type": "chain", "chain": "out"}
+    config["routes"]["onward"] = {"from": f"sydney:{ROOT}", "to": "crm"}
+
+    def accepted():
+        with suppress(httpx.ConnectError), httpx.Client(trust_env=False, timeout=60) as client:
+            record, login = {"id": "a", "cm:title": "Plan"}, {"Authorization": f"Bearer {token}"}
+            return client.post(f"http://127.0.0.1:{port}/", json=record, headers=login).status_code == 202
+
+    with Kafka(world.folder / "kafka") as kafka:
+        world.file.write_text(yaml.safe_dump(config | {"kafka": {"brokers": kafka.brokers, "partitions": 2}}))
+        worker = await world.start("worker", "--data", "one")
+        await until(accepted, seconds=150, pause=0.5)
+        await until(lambda: service.requests)
+        worker.terminate()
+        await ended(worker)
+    assert json.loads(service.requests[0][1])["cm:title"] == "Plan"

@@ -13,6 +13,7 @@ import xmltodict
 from pydantic import AfterValidator, Field, model_validator
 
 from bothways.chains.parts import Codec, Message, PartSettings
+from bothways.connectors.prolog import refuse_declarations
 from bothways.mapping import Template
 from bothways.mapping.records import as_text
 from bothways.mapping.settings import Several
@@ -148,6 +149,7 @@ class Xml(Format):
         return xmltodict.unparse(_for_xml(document), full_document=False).replace("\r", "&#13;")
 
     def read(self, payload: Any) -> Any:
+        refuse_declarations(payload)
         try:
             document = xmltodict.parse(payload, disable_entities=True, force_list=self.settings.lists)
         except ExpatError as error:

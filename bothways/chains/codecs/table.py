@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -20,6 +20,8 @@ DELIMITERS, HEADING_WITHIN = ",;\t|", 50
 _FORMULA = re.compile(r"'*\s*[=+@-]")
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*")
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
+_AMOUNT = re.compile(r"\W{0,3}\d[\d.,' \xa0]*\W{0,2}")
+_TOTAL = re.compile(r"(?:(?:sub|grand)[ -]?)?(?:totals?|sum)\s*:?", re.IGNORECASE)
 
 
 class CsvSettings(PartSettings):
@@ -27,6 +29,9 @@ class CsvSettings(PartSettings):
         None, min_length=1, max_length=1, description="Without it: a comma to send, and the text's own on receiving."
     )
     columns: Several[str] = Field((), description="The columns to send, and to look for on receiving. Else all.")
+    remarks: Literal["refuse", "skip", "keep"] = Field(
+        "refuse", description="What to do with a row that looks like units or a total, and so may be no record."
+    )
 
 
 def _cell(value: object) -> str:
@@ -53,6 +58,19 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[s
         raise ValueError(f"line {reader.line_num}: {error}. Mend the quotes there") from None
 
 
+def _remarks(records: dict[int, dict[str, str]]) -> Iterator[tuple[int, str]]:
+    """The lines that a spreadsheet has for its reader, and what each is."""
+    for at, (line, record) in enumerate(records.items()):
+        label, *others = record.values()
+        if at and others and _TOTAL.fullmatch(label) and all(map(_AMOUNT.fullmatch, others)):
+            yield line, "a total"
+        elif not at and not any(map(_AMOUNT.fullmatch, record.values())):
+            # It has no number, and stands above nothing else.
+            below = [each for other in islice(records.values(), 1, None) for each in other.items() if each[0] in record]
+            if len(dict(below)) == len(record) and all(_AMOUNT.fullmatch(cell) for _, cell in below):
+                yield line, "units"
+
+
 class Csv(Format):
     Settings = CsvSettings
     mime = "text/csv"
@@ -76,14 +94,18 @@ class Csv(Format):
         names = [spelt.get(name.casefold(), name) for name in map(_value, written)]
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise ValueError(f"two columns are headed {twice[0]!r}")
-        records = []
+        records = {}
         for line, cells in _rows(text, delimiter, strict=True):
             if line <= first or cells == written:  # texts that were joined repeat their headings
                 continue
             if any(cell and not (at < len(names) and names[at]) for at, cell in enumerate(cells)):
                 raise ValueError(f"line {line} has a cell under no heading. Put quotes round a text with {delimiter!r}")
-            records.append({name: _value(cell) for name, cell in zip(names, cells, strict=False) if cell})
-        return records
+            records[line] = {name: _value(cell) for name, cell in zip(names, cells, strict=False) if cell}
+        for line, kind in [] if self.settings.remarks == "keep" else list(_remarks(records)):
+            if self.settings.remarks == "refuse":
+                raise ValueError(f"line {line} looks like {kind}. Set remarks: skip, or keep if it is a record")
+            records.pop(line, None)
+        return list(records.values())
 
     def _heading(self, text: str, delimiter: str) -> tuple[tuple[int, int], str, int, list[str]] | None:
         """How well the delimiter fits, and the row of headings that it gives. A title may stand above that."""

@@ -1,23 +1,23 @@
 """Requests to one service. The settings fix the host and each path; a message only fills in values."""
 
 import asyncio
-import base64
+import html
 import json
 import re
-import ssl
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, quote_plus, urlencode
 
 import httpx
-from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from bothways.chains.parts import LARGEST, Message, PartSettings, Transport, Verdict, as_bytes
 from bothways.connectors.http import Broken, Http, network
 from bothways.connectors.pace import Pace
-from bothways.errors import ConfigError, Unavailable
+from bothways.connectors.web import basic_login, one_line, trusting, web_address
+from bothways.errors import Unavailable
 from bothways.mapping.records import NOTHING, as_text
 
 HEADER, QUERY = "header.", "query."
@@ -28,20 +28,18 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # They say where a request goes, as whom, or where it ends.
 _GUARDED = re.compile(
     "host|authorization|cookie|connection|upgrade|te|expect|content-length|transfer-encoding|forwarded|proxy-.*"
-    "|x-forwarded-.*|x-original-url|x-rewrite-url|x-http-method.*"
+    "|x-forwarded-.*|x-original-url|x-rewrite-url|x-http-method.*|x-method-override"
 )
 _ASCII = "".join(map(chr, range(32, 127)))
 _OUTAGES = (401, 407, 429, 502, 503, 504)
 _EXCERPT = 200
+_SHORTEST_SECRET = 6  # shorter values, such as format=json, would garble every message
 
 
 def _address(text: str) -> str:
-    try:
-        url = HttpUrl(text)
-    except ValueError:
-        raise ValueError("must be an address such as https://example.com/api") from None
-    if url.username or url.password or url.query or url.fragment or "{" in text:
-        raise ValueError("must hold no login, query, fragment or {field}. Those have settings of their own")
+    web_address(text, "https://example.com/api")
+    if "{" in text:
+        raise ValueError("must hold no {field}. Those go in the path under request:")
     return text.rstrip("/")
 
 
@@ -87,6 +85,11 @@ class HttpSettings(ServerSettings):
                 raise ValueError(f"{name} must be one line of ASCII")
         return {name.lower(): value for name, value in headers.items()}
 
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        return one_line(token)
+
     @model_validator(mode="after")
     def _one_login(self) -> Self:
         if (self.user is None) != (self.password is None):
@@ -96,19 +99,19 @@ class HttpSettings(ServerSettings):
         return self
 
 
-def _tls(ca: Path | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca)
-    except OSError as error:
-        raise ConfigError(f"{ca} cannot be loaded: {error}") from None
-
-
 def _segment(metadata: dict[str, Any], name: str) -> str:
     if (value := metadata.get(name)) in NOTHING or isinstance(value, list | tuple | dict):
         raise ValueError(f"the path needs one value in metadata.{name}")
     if not as_text(value).strip("."):
         raise ValueError(f"metadata.{name} is only dots, which would lead to another path")
     return quote(as_text(value), safe="")
+
+
+def _forms(secret: str) -> tuple[str, ...]:
+    """As a service may quote it: in a URL, in JSON or in a page."""
+    in_json = json.dumps(secret)[1:-1]
+    in_url = quote(secret), quote(secret, safe=""), quote_plus(secret)
+    return secret, *in_url, in_json, in_json.replace("/", "\\/"), html.escape(secret)
 
 
 def verdict_of(status: int, content: bytes) -> Verdict | None:
@@ -134,8 +137,8 @@ class HttpClient(Transport):
         wire: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         super().__init__(settings)
-        tls = _tls(settings.ca) if settings.ca else None
-        wire = wire or network(lambda: tls or _tls(None))
+        tls = trusting(settings.ca) if settings.ca else None
+        wire = wire or network(lambda: tls or trusting(None))
         self.http = Http(httpx.URL(settings.url).netloc.decode(), wire, settings.connections, clock, self._probe)
         self._query = {name: value.get_secret_value() for name, value in settings.query.items()}
         self.headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
@@ -179,7 +182,8 @@ class HttpClient(Transport):
             if key.startswith(QUERY) and (name := key.removeprefix(QUERY)) not in self._query:
                 query += [(name, as_text(each)) for each in (value if isinstance(value, list | tuple) else [value])]
             elif key.startswith(HEADER):
-                if _GUARDED.fullmatch(name := key.removeprefix(HEADER).lower()) or not _TOKEN.fullmatch(name):
+                name = key.removeprefix(HEADER).lower()
+                if _GUARDED.fullmatch(name.replace("_", "-")) or not _TOKEN.fullmatch(name):  # CGI reads _ as -
                     raise ValueError(f"a message cannot set the header {name!r}")
                 headers[name] = as_text(value)
         for name, value in headers.items():
@@ -202,8 +206,10 @@ class HttpClient(Transport):
         if self.expired(response) and (renewed := await self._signed_in(login)) != login:
             response = await self.request(method, target, headers | self.headers | renewed, body)
         metadata = {HEADER + name: value for name, value in response.headers.items() if name != "set-cookie"}
-        # A service may quote the request in an error, and errors are stored and shown.
-        content = response.content if response.is_success else self._scrubbed(response.content)
+        # Before an excerpt can cut a secret in two. A success is data, and stays as it is.
+        content = response.content
+        if not response.is_success:
+            content = self.hide(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         return Message(content, {"status": response.status_code, **metadata}, verdict_of(response.status_code, content))
 
     async def request(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> httpx.Response:
@@ -211,13 +217,15 @@ class HttpClient(Transport):
         try:
             return await self.http.request(method, url, body=body, headers=headers, patience=patience, most=LARGEST)
         except Broken as error:
-            raise await self.http.failure(self._scrubbed(str(error).encode()).decode()) from None
+            raise await self.http.failure(self.hide(str(error))) from None
 
-    def _scrubbed(self, content: bytes) -> bytes:
-        for secret in (*self.secrets, *(value.rpartition(" ")[2] for value in (self._login or {}).values())):
-            for form in (secret, quote(secret, safe=""), json.dumps(secret)[1:-1]) if len(secret) > 5 else ():
-                content = content.replace(form.encode(), b"SECRET")
-        return content
+    def hide(self, text: str) -> str:
+        proofs = [*(self._login or {}).values(), self.headers.get("authorization", "")]
+        secrets = {*self.secrets, *(proof.rpartition(" ")[2] for proof in proofs)}
+        forms = {form for secret in secrets if len(secret) >= _SHORTEST_SECRET for form in _forms(secret)}
+        for form in sorted(forms, key=len, reverse=True):
+            text = text.replace(form, "SECRET")
+        return text
 
     # Signing in
 
@@ -236,8 +244,7 @@ class HttpClient(Transport):
         """The headers that prove who we are."""
         settings = self.settings
         if settings.password:
-            pair = f"{settings.user}:{settings.password.get_secret_value()}"
-            return {"authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
+            return {"authorization": basic_login(f"{settings.user}:{settings.password.get_secret_value()}")}
         if oauth := settings.oauth:
             form = {"client_id": oauth.client_id, "client_secret": oauth.client_secret.get_secret_value()}
             body = urlencode({"grant_type": "client_credentials", **form}).encode()

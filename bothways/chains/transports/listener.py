@@ -12,7 +12,7 @@ from aiohttp import web
 from pydantic import Field, SecretStr, model_validator
 
 from bothways.chains.parts import LARGEST, Inbox, Message, PartSettings, Transport
-from bothways.errors import BothwaysError, Rejected, Unavailable
+from bothways.errors import BothwaysError, ConfigError, Rejected, Unavailable
 
 _PRIVATE = ("authorization", "proxy-authorization", "cookie")
 
@@ -42,12 +42,12 @@ class Listener(Transport):
 
     async def collect(self, inbox: Inbox) -> bool:
         if self._runner is None:
-            settings, app = self.settings, web.Application(client_max_size=LARGEST)
+            settings, tls, app = self.settings, self._tls(), web.Application(client_max_size=LARGEST)
             app.router.add_post(settings.path, partial(self._receive, inbox))
             self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
             try:
                 await self._runner.setup()
-                await web.TCPSite(self._runner, settings.bind, settings.port, ssl_context=self._tls()).start()
+                await web.TCPSite(self._runner, settings.bind, settings.port, ssl_context=tls).start()
             except OSError as error:
                 await self.close()
                 raise Unavailable(f"cannot listen on {settings.bind}:{settings.port}: {error}") from None
@@ -57,7 +57,11 @@ class Listener(Transport):
         if not self.settings.cert_file:
             return None
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        context.load_cert_chain(self.settings.cert_file, self.settings.key_file)
+        try:
+            # An empty password makes an encrypted key an error instead of a prompt.
+            context.load_cert_chain(self.settings.cert_file, self.settings.key_file, password="")
+        except OSError as error:
+            raise ConfigError(f"{self.settings.cert_file} or its key cannot be loaded as PEM: {error}") from None
         return context
 
     async def close(self) -> None:

@@ -10,7 +10,7 @@ from bothways.connectors.alfresco.authorities import Authorities
 from bothways.connectors.alfresco.checks import findings
 from bothways.connectors.alfresco.content import Contents
 from bothways.connectors.alfresco.creator import Creator
-from bothways.connectors.alfresco.dictionary import Dictionary
+from bothways.connectors.alfresco.dictionary import CATALOGUE_KEY, Dictionary
 from bothways.connectors.alfresco.editor import Editor
 from bothways.connectors.alfresco.facets import Facets
 from bothways.connectors.alfresco.feed import Feed
@@ -46,6 +46,8 @@ from bothways.nodes import Lock, Node, Permissions, Readers, Version
 
 class Alfresco(Versioned, Lockable, Arbiter, Secured, Directory):
     Settings = AlfrescoSettings
+    key_property = CATALOGUE_KEY
+    renumbers = True
     # The server keeps a package's bytes a second time, so larger documents are streamed.
     inline_limit = 1 << 20
 

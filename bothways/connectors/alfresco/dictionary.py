@@ -33,8 +33,9 @@ LOCAL_ASSOCIATIONS = frozenset({
 })  # fmt: skip
 
 
-# The one aspect of ours that is the users' to set, and syncs like any other.
-MARKER = "bw:selected"
+# The aspects of ours that are for users, and sync like any other.
+MARKER, CATALOGUED = "bw:selected", "bw:catalogued"
+CATALOGUE_KEY = "bw:catalogueKey"
 KINDS = {
     "d:text": "text", "d:mltext": "text", "d:int": "integer", "d:long": "integer", "d:float": "number",
     "d:double": "number", "d:boolean": "boolean", "d:date": "date", "d:datetime": "date",
@@ -42,7 +43,7 @@ KINDS = {
 
 
 def is_local(aspect: str) -> bool:
-    return aspect in LOCAL_ASPECTS or (aspect.startswith(LOCAL_PREFIXES) and aspect != MARKER)
+    return aspect in LOCAL_ASPECTS or (aspect.startswith(LOCAL_PREFIXES) and aspect not in (MARKER, CATALOGUED))
 
 
 def is_local_association(name: str) -> bool:
@@ -78,7 +79,8 @@ class Models:
         for entry in types + aspects:
             for item in entry.get("properties", ()):
                 name, kind = item["id"], item["dataType"]
-                syncs = kind in values.FROM_REST and name not in local and not name.startswith(LOCAL_PREFIXES)
+                own = name.startswith(LOCAL_PREFIXES) and name != CATALOGUE_KEY
+                syncs = kind in values.FROM_REST and name not in local and not own
                 self.properties[name] = Property(kind, item.get("isMultiValued", False), syncs)
         self.short_names = {self.long_name(name): name for name in [*self.properties, *LOCAL_PROPERTIES]}
         # For each type that syncs, whether it is a folder.

@@ -26,9 +26,8 @@ class CatalogueSettings(ServerSettings, SystemSettings):
 
 
 class CatalogueRules(MarcRules):
-    key_property: str | None = Field(
-        None, description="The node's property for the record's key. With it, errors are written to the node too."
-    )
+    key_property: str | None = Field(None, description="The node's property for the record's key. Else our own.")
+    write_back: bool = Field(True, description="Write the record's key, or the catalogue's error, to the node.")
     withdraw: Literal["hide", "delete"] = Field("hide", description="What becomes of the record of a node that leaves.")
 
 

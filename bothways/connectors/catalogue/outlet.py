@@ -43,6 +43,9 @@ class CatalogueOutlet(MarcOutlet):
             raise ConfigError(f"the catalogue sets field {own[0]} itself. Remove it from 'marc:'.")
         if self._rules.key_property:
             check_writable(route, "key_property")
+        self._key_property = self._rules.key_property or route.ends[0].system.key_property
+        if not self._rules.write_back:
+            self._key_property = None
 
     async def write(self, item: Item) -> Receipt:
         async with self._catalogue.turns:
@@ -56,12 +59,13 @@ class CatalogueOutlet(MarcOutlet):
         if holding:
             await self._update(item, holding, memo, digests)
         key = holding.key if holding else await self._create(item, title, digests)
-        name = self._rules.key_property
+        name = self._key_property
         return Receipt(asdict(Memo(key, digests)), Reply({name: key}) if name else None)
 
     async def _find(self, id: str, memo: Memo) -> Holding | None:
         if memo.key:
-            return await self._catalogue.fetch(memo.key)
+            holding = await self._catalogue.fetch(memo.key)
+            return holding if holding and self._is_still_of(id, holding, memo) else None
         if memo.tried is None:
             return None
         due = not 0 <= self._catalogue.clock() - memo.tried < self._catalogue.settle
@@ -78,12 +82,19 @@ class CatalogueOutlet(MarcOutlet):
     def _is_of(self, id: str, holding: Holding) -> bool:
         return self.mark(id).subfields[0][1] in holding.record.texts("035", "a")
 
+    def _is_still_of(self, id: str, holding: Holding, memo: Memo) -> bool:
+        """A key can come to mean another record: when it is reused, or the address leads to another catalogue."""
+        prefix = self.mark("").subfields[0][1]
+        if any(text.startswith(prefix) for text in holding.record.texts("035", "a")):
+            return self._is_of(id, holding)
+        ours = {*memo.written, *memo.perhaps}  # a cataloguer may have removed the 035
+        return any(field.tag == "245" and digest(field) in ours for field in holding.record.fields)
+
     async def _recover(self, item: Item, memo: Memo, title: str) -> Holding | None:
-        """The record of a node that the tables know nothing of. A user's copy of a node has its key, but not its id."""
-        name, id = self._rules.key_property, item.node.id
-        claimed = as_text(original(item.node).properties.get(name or "") or "")
-        if memo.key or memo.tried is not None or (name and not claimed):
+        """The record of a node that the tables do not lead to. A user's copy of a node has its key, but not its id."""
+        if memo.tried is not None:
             return None
+        id, claimed = item.node.id, as_text(original(item.node).properties.get(self._key_property or "") or "")
         holding = await self._catalogue.fetch(claimed) if claimed.isascii() and claimed.isdigit() else None
         return holding if holding and self._is_of(id, holding) else await self._search(id, title)
 
@@ -133,4 +144,4 @@ class CatalogueOutlet(MarcOutlet):
         return asdict(replace(memo, key=holding.key, hidden=hidden, tried=None, title=""))
 
     def refused(self, reason: str) -> Reply | None:
-        return Reply(notice=reason) if self._rules.key_property else None
+        return Reply(notice=reason) if self._key_property else None

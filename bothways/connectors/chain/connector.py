@@ -28,6 +28,10 @@ class ChainSystem(Sink):
     def attach(self, folder: Path, written: bool) -> None:
         if self._source and not self._settings.key:
             raise ConfigError("to be read, it needs 'key:', the fields that tell one record from all others.")
+        if isinstance(self._source, Pushed):
+            if (other := self._chain.collector or self.name) != self.name:
+                raise ConfigError(f"{other} reads this chain too, and would take its messages. Use it in both routes.")
+            self._chain.collector = self.name
         if self._source:
             self._source.attach(folder, False)
 

@@ -13,13 +13,18 @@ from bothways.connectors.base import Change, Cursor, Page
 from bothways.connectors.chain.settings import ChainSettings
 from bothways.connectors.gather import Gatherer
 from bothways.connectors.rows.layout import LONGEST_ID, id_of, to_value
-from bothways.connectors.rows.store import NAMELESS, PAGE, Entry, Snapshots, Store, Stored
+from bothways.connectors.rows.store import INBOX, NAMELESS, PAGE, Entry, Snapshots, Store, Stored
 from bothways.errors import Flaky, Halted, Rejected, Unavailable
 from bothways.mapping import Template
 from bothways.mapping.records import NOTHING, as_text
 from bothways.mapping.templates import safe_name
 
 MOST_PAGES = 100_000
+
+
+def _storable(text: str) -> str:
+    """JSON can hold half a character, and SQLite cannot."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 class Records:
@@ -40,7 +45,11 @@ class Records:
             what = self._settings.items or "the payload"
             raise Rejected(f"{what} is no list of records. Check the codecs, and name the list under items:")
         for number, item in enumerate([items] if isinstance(items, dict) else items, 1):
-            yield self._entry(item, message, removed, f"{where}record {number}")
+            place = f"{where}record {number}"
+            try:
+                yield self._entry(item, message, removed, place)
+            except (ValueError, RecursionError) as error:
+                yield Entry(NAMELESS + place, place, fault=str(error))
 
     def _entry(self, item: object, message: Message, removed: bool, where: str) -> Entry:
         fields = dict(flattened(item)) if isinstance(item, dict) else {}
@@ -50,7 +59,7 @@ class Records:
             key = [message.metadata.get("id")]
         if any(part in NOTHING or isinstance(part, list | bytes) for part in key) or len(id_of(key)) > LONGEST_ID:
             return Entry(NAMELESS + where, where, fault=f"it has no usable {', '.join(self._settings.key)}")
-        id = id_of(key).encode(errors="backslashreplace").decode()
+        id = _storable(id_of(key))
         if removed:
             return Entry(id, None)
         try:
@@ -61,7 +70,7 @@ class Records:
             entry = Entry(id, name, properties, content if isinstance(content, bytes) else as_text(content).encode())
             entry.check()
         except ValueError as error:
-            return Entry(id, id, fault=str(error))
+            return Entry(id, id, fault=_storable(str(error)))
         return entry
 
 
@@ -116,7 +125,7 @@ class Pushed(Stored):
         self._keep: Gatherer[_Parcel, None] = Gatherer(self._kept, size=500, lanes=1, linger=0, longest=0.005)
 
     def attach(self, folder: Path, written: bool) -> None:
-        self._store = Store(folder / "inbox.db")
+        self._store = Store(folder / INBOX)
 
     async def store(self) -> Store:
         return self._store
@@ -157,7 +166,7 @@ class Pushed(Stored):
                 raise Rejected(decoded.verdict.reason)  # no wait would change it, and it would hold up all others
             entries = list(self._records.entries(decoded, ""))
         except Rejected as error:
-            entries = [Entry(NAMELESS, where, fault=str(error))]
+            entries = [Entry(NAMELESS, where, fault=_storable(str(error)))]
         raw = message.payload if isinstance(message.payload, bytes) else b""
         if nameless := [entry.fault for entry in entries if entry.id.startswith(NAMELESS)]:
             entries = [entry for entry in entries if not entry.id.startswith(NAMELESS)]

@@ -1,5 +1,7 @@
 """The host end of a chain that a route writes to: a message for each node that is created, updated or removed."""
 
+import asyncio
+import logging
 from datetime import UTC
 from typing import Any, NamedTuple, cast
 
@@ -20,6 +22,10 @@ from bothways.routes import Route
 # They change with every edit, our own answer included, so they are sent but are no reason to send.
 _RESTLESS = ("node.modified", "node.modifier")
 _GONE = (404, 410)
+# Content is held in memory while it is sent, and thousands of nodes may be waiting.
+_LARGE, _LARGE_AT_ONCE = 32 << 10, 8
+
+log = logging.getLogger(__name__)
 
 
 class Sent(NamedTuple):
@@ -39,7 +45,7 @@ class ChainOutlet(PublicOutlet):
         super().__init__(route)
         self._rules, self._chain = cast(ChainRules, route.rules), settings.chain
         self._key = getter(settings.key[0]) if settings.key else None
-        self.folders = self._rules.folders
+        self.folders, self._turns = self._rules.folders, asyncio.Semaphore(_LARGE_AT_ONCE)
         if self._rules.write_back:
             check_writable(route, "write_back")
 
@@ -55,6 +61,12 @@ class ChainOutlet(PublicOutlet):
         return Message(payload, metadata)
 
     async def write(self, item: Item) -> Receipt:
+        if self._rules.content and item.node.content.size > _LARGE:
+            async with self._turns:
+                return await self._write(item)
+        return await self._write(item)
+
+    async def _write(self, item: Item) -> Receipt:
         sent, payload, id = _sent(item.memo), self.record(item), item.node.id
         if self._rules.content and not item.node.folder:
             payload["node.content"] = await _content(item)
@@ -89,9 +101,16 @@ class ChainOutlet(PublicOutlet):
         if self._rules.on_remove == "nothing":
             return gone.memo
         if sent.held or gone.unsure:
-            reply = await self._chain.exchange(self._message("Remove", gone.id, sent, {"node.id": gone.id}))
-            if reply.metadata.get("status") not in _GONE:
-                self._chain.passed(reply)
+            try:
+                reply = await self._chain.exchange(self._message("Remove", gone.id, sent, {"node.id": gone.id}))
+            except Rejected as error:
+                if sent.held or not self._key:
+                    raise
+                # No answer ever gave its key, so no retry could remove it. Most often the service was down.
+                log.warning("%s: %s left before its Create was answered: %s", self.route.name, gone.id, error)
+            else:
+                if reply.metadata.get("status") not in _GONE:
+                    self._chain.passed(reply)
         return tuple(Sent(sent.messages + 1))
 
     def refused(self, reason: str) -> Reply | None:

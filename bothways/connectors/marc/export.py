@@ -46,7 +46,7 @@ class Export(MarcOutlet):
     def __init__(self, route: Route, file: Path, format: formats.Format, charset: formats.Charset) -> None:
         super().__init__(route, charset == "marc-8")
         self._file, self._format, self._charset = file, format, charset
-        # What the file holds, by node, for as long as its state is this one.
+        # What the file holds, by each node's id as 035 has it, for as long as its state is this one.
         self._records: dict[str, bytes] = {}
         self._state: object = ()
         self._batch: Gatherer[tuple[str, bytes | None], None] = Gatherer(self._save, size=10_000, lanes=1)
@@ -63,12 +63,12 @@ class Export(MarcOutlet):
         except ValueError as error:
             raise Rejected(f"in MARC-8, {error}") from None
         check_fences()
-        await self._batch((item.node.id, data))
+        await self._batch((clean(item.node.id), data))
         return Receipt(True)
 
     async def remove(self, gone: Gone) -> Value:
         check_fences()
-        await self._batch((gone.id, None))
+        await self._batch((clean(gone.id), None))
         return None
 
     async def holdings(self) -> AsyncIterator[Held]:

@@ -12,6 +12,7 @@ import pymarc
 
 from bothways.connectors.marc import marc8
 from bothways.connectors.marc.records import Field, Marc, check_sizes, clean, control
+from bothways.connectors.prolog import refuse_declarations
 
 Format = Literal["iso2709", "xml", "json"]
 Charset = Literal["utf-8", "marc-8"]
@@ -153,6 +154,8 @@ def _json(text: str) -> Iterator[Callable[[], Marc]]:
 
 def _xml(file: IO[bytes]) -> Iterator[Callable[[], Marc]]:
     """Records may be inside another format, such as an OAI-PMH or SRU answer."""
+    refuse_declarations(file.read(_CHUNK))
+    file.seek(0)
     name, found = "", False
     try:
         for _, element in ElementTree.iterparse(file):

@@ -23,6 +23,7 @@ from bothways.fingerprints import unpack_value
 from bothways.nodes import DOCUMENT, Content, Node, Value
 
 PAGE = 1000
+INBOX = "inbox.db"
 # The start of the id of a record that could not be read far enough to find its key. `id_of` makes none like it.
 NAMELESS = "%unread "
 
@@ -82,6 +83,11 @@ class Store:
             if self._db:
                 self._db.close()
             self._db = None
+
+    def copy_to(self, other: "Store") -> None:
+        """In place of all that it holds, as of one moment."""
+        with self._transaction() as db, other._transaction() as copy:
+            db.backup(copy)
 
     def put(self, entries: Iterable[Entry], position: Value = None) -> None:
         """Each takes the place of an earlier one with its id."""
