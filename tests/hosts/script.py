@@ -27,7 +27,7 @@ def event(key, *words):
 class Script:
     def __init__(self, switches, routes=ROUTES, clock=time.time):
         self.switches = switches
-        self.routes = routes
+        self.routes = routes[:1] if self.on("one-route") else routes
         self.clock = clock
 
     def identify(self, install):

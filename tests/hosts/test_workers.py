@@ -241,3 +241,19 @@ async def test_a_lookup_in_a_large_table_asks_its_worker_and_copies_nothing(work
     for process in processes:
         process.crash()
     assert await look() == expected
+
+
+async def test_a_route_is_added_by_restarting_one_worker_at_a_time(workers):
+    workers.switch("one-route")
+    await (old := workers.start("old")).working()  # the first to join leads the group, and knows nothing of the route
+    (workers.folder / "one-route").unlink()
+    new = [workers.start("one"), workers.start("two")]
+    for process in new:
+        await process.working()
+    for number in range(2):
+        await workers.send(*(event(f"{route}/k{n}", "add", number) for route in ROUTES for n in range(20)))
+        await workers.drained()
+        old.terminate()
+        assert await old.status() == 0
+    assert await workers.records() == {f"{route}/k{n}": [0, 1] for route in ROUTES for n in range(20)}
+    assert [process.poll() for process in new] == [None, None]

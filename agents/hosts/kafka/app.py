@@ -8,16 +8,19 @@ comes it loses events, so:
   also holds back a full route, which would otherwise block the fetcher that all routes share.
 - The queue of changelog records is not emptied when flow resumes, which would leave holes in a standby.
 - Heartbeats are timed, as Faust goes on working after the group has dropped it, and hides the group's fatal errors.
+- A changelog is known by its name. Faust's group leader knows only its own, and crashes workers that have a new route.
 """
 
 import asyncio
 import time
 from collections.abc import AsyncIterable, Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 import faust
 from aiokafka import TopicPartition
+from faust.assignor import PartitionAssignor
 from faust.stores.base import Store as FaustStore
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 from faust.types import TP
@@ -101,6 +104,18 @@ class _Table(faust.Table[bytes, bytes]):
         return self.name
 
 
+class _Changelogs:
+    def __contains__(self, topic: str) -> bool:
+        return topic.rpartition(".")[2] in (Kind.ROWS, Kind.FLAGS)
+
+
+class _Assignor(PartitionAssignor):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        tables: Any = SimpleNamespace(changelog_topics=_Changelogs(), data={})  # `data` is searched for global tables
+        self._table_manager = tables
+
+
 class _Gate:
     """The partitions to fetch. Never empty, because aiokafka reads an empty set as all of them."""
 
@@ -177,6 +192,7 @@ class App(faust.App):
             tabledir=data.resolve(),  # Faust reads a relative one as below the other
             env={},  # or BROKER_URL and its like would override the config
             Table=_Table,
+            PartitionAssignor=_Assignor,
             key_serializer="raw",
             value_serializer="raw",
             topic_partitions=settings.partitions,
