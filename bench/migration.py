@@ -1,6 +1,6 @@
 """Migration figures: documents a second into the bulk import layout, and memory for a large table.
 
-    python -m bench.migration [--small] [--only speed|memory]
+    python -m bench.migration [--small] [--only speed|memory] [--rows N]
 
 It runs the real `bothways sync`, from a SQLite table to a folder on the same disk.
 The memory run needs some 9 GB there.
@@ -96,7 +96,7 @@ def memory(folder: Path, rows: int) -> None:
         db.execute("DELETE FROM docs WHERE id = 1")
     second = measure(sys.executable, "-m", "bothways", "sync", "-c", folder / "bothways.yaml")
     for what, run in (("first sync", first), ("sync that finds one delete", second)):
-        method = f"peak resident size of the process, over {run.seconds:.0f} s"
+        method = f"peak resident size of the process, over {run.seconds:.0f} s and {run.cpu:.1f} s of CPU"
         print(f"Memory for {rows:,} rows, {what}: {run.mebibytes:.0f} MiB (goal: under 500). {method}")
 
 
@@ -104,11 +104,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true")
     parser.add_argument("--only", choices=["speed", "memory"])
+    parser.add_argument("--rows", type=int, metavar="N", help="in place of 100,000 for speed and 1,000,000 for memory")
     options = parser.parse_args()
     for part, rows in zip((speed, memory), SMALL if options.small else FULL, strict=True):
         if options.only in (None, part.__name__):
             with tempfile.TemporaryDirectory() as folder:
-                part(Path(folder), rows)
+                part(Path(folder), options.rows or rows)
 
 
 if __name__ == "__main__":

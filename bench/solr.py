@@ -1,4 +1,4 @@
-"""Indexing into a real standalone Solr: python -m bench.solr [--small]
+"""Indexing into a real standalone Solr: python -m bench.solr [--small] [--documents N]
 
 The source is the simulator, in this process, with the nodes' rows prepared beforehand so that it is not what is timed.
 """
@@ -225,11 +225,15 @@ async def measure(bench, small):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", action="store_true", help="5,000 documents in place of 100,000")
-    small = parser.parse_args().small
+    parser.add_argument("--small", action="store_true", help="one round, 30 edits, and 5,000 documents")
+    parser.add_argument("--documents", type=int, metavar="N", help=f"in place of 100,000; a multiple of {PER_FOLDER}")
+    options = parser.parse_args()
+    count = options.documents or (5000 if options.small else 100_000)
+    if count % PER_FOLDER:
+        parser.error(f"--documents must be a multiple of {PER_FOLDER}")
     gc.set_threshold(COLLECT_AFTER)  # as the commands do
     with tempfile.TemporaryDirectory() as folder, SolrServer(Path(folder, "solr"), cloud=False, quick=False) as server:
-        asyncio.run(measure(Bench(server, Path(folder), 5000 if small else 100_000), small))
+        asyncio.run(measure(Bench(server, Path(folder), count), options.small))
 
 
 if __name__ == "__main__":

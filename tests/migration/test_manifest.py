@@ -130,6 +130,13 @@ async def test_excel_cells_keep_what_they_show(folder):
     assert "never worked out" in found["00043.txt"] and "#N/A" in found["00044.txt"]
 
 
+@pytest.mark.parametrize("column", ["cm:title", "cm:creator", "cm:created"])
+@pytest.mark.parametrize("save", [text, lambda rows: saved(workbook(Files=rows))])
+async def test_an_error_in_a_cell_is_never_taken_for_its_value(folder, save, column):
+    reason = (await listed(folder, save([["file", column], ["a.txt", "#N/A"]])))["a.txt"]
+    assert f"line 2: {column}" in reason and "#N/A" in reason
+
+
 async def test_merged_cells_codes_and_line_breaks_of_a_workbook(folder):
     rows = [["a.txt", "Acme", 42, 21340001, "two_x000D_\nlines"], [], ["Plans/Old/b.txt", None, 123456, 5]]
     book = workbook(Files=[["file", "customer", "invoice", "zip", "note"], *rows, ["c.txt"]])

@@ -24,6 +24,9 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # How exporters keep Excel from taking 007 for 7.
 _KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 
+# What a spreadsheet saves in place of a formula's result.
+_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"}
+
 
 class Heading(NamedTuple):
     lines: Lines
@@ -96,5 +99,7 @@ def _csv_lines(path: Path, encoding: str, separator: str, strict: bool) -> Itera
             raise ConfigError(f"{path} is not {encoding} text. {fix}") from None
 
 
-def _unwrapped(text: str) -> str:
+def _unwrapped(text: str) -> str | ValueError:
+    if text in _ERRORS:
+        return ValueError(f"shows the error {text}")
     return match[1] if text.startswith('="') and (match := _KEPT_AS_TEXT.fullmatch(text)) else text

@@ -180,8 +180,13 @@ class Layout:
     def _authors(self, row: Row, fallback: int) -> Audit:
         creator, created, modifier, modified = self._audit
         made, edited = self._time(row, created), self._time(row, modified) or fallback
-        author, editor = [as_text((name and row[name]) or "").strip() for name in (creator, modifier)]
+        author, editor = [self._user(row, name) for name in (creator, modifier)]
         return Audit(author, made or edited, editor or author, max(edited, made))
+
+    def _user(self, row: Row, column: str | None) -> str:
+        if isinstance(value := column and row[column], ValueError):
+            raise ValueError(f"{column} {value}")
+        return as_text(value or "").strip()
 
     def _time(self, row: Row, column: str | None) -> int:
         if column is None or row[column] in NOTHING:
