@@ -24,7 +24,7 @@ class Tls(_Section):
         try:
             context = ssl.create_default_context(cafile=self.ca_file)
             if self.cert_file:
-                context.load_cert_chain(self.cert_file, self.key_file)
+                context.load_cert_chain(self.cert_file, self.key_file, password="")  # an error, and no prompt
         except OSError as error:
             files = ", ".join(str(file) for file in (self.ca_file, self.cert_file, self.key_file) if file)
             raise ConfigError(f"kafka.tls: cannot load {files}: {error}") from error

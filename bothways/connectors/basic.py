@@ -1,6 +1,5 @@
 """A system at one web address that is signed in to with HTTP Basic: its settings, and requests to it."""
 
-import base64
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from pydantic import Field, HttpUrl, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator
 
 from bothways.connectors.base import Body, SystemSettings
 from bothways.connectors.http import Broken, Http, describe, network
-from bothways.errors import BothwaysError, ConfigError
+from bothways.connectors.web import basic_login, trusting, web_address
+from bothways.errors import BothwaysError
 
 _DOWN = (429, 502, 503, 504)
 
@@ -27,19 +27,11 @@ class BasicSettings(SystemSettings):
     @field_validator("url")
     @classmethod
     def _web_address(cls, text: str) -> str:
-        try:
-            url = HttpUrl(text)
-        except ValueError:
-            raise ValueError("must start with https:// or http://, and name a server") from None
-        if url.username or url.password or url.query or url.fragment:
-            raise ValueError("must hold no login, query or fragment")
+        web_address(text, "https://example.org/repository")
         return text.rstrip("/")
 
     def tls(self) -> ssl.SSLContext:
-        try:
-            return ssl.create_default_context(cafile=self.ca)
-        except OSError as error:
-            raise ConfigError(f"{self.ca} cannot be loaded as PEM: {error}") from error
+        return trusting(self.ca)
 
 
 class BasicSession(ABC):
@@ -51,8 +43,8 @@ class BasicSession(ABC):
     ) -> None:
         self.name, self.clock, self.url, self.user = name, clock, settings.url, settings.user
         self.http = Http(name, transport or network(settings.tls), settings.connections, clock, self.probe)
-        login = f"{settings.user}:{settings.password.get_secret_value()}".encode(self.encoding)
-        self.headers = {"Authorization": f"Basic {base64.b64encode(login).decode()}"}
+        login = f"{settings.user}:{settings.password.get_secret_value()}"
+        self.headers = {"Authorization": basic_login(login, self.encoding)}
 
     @abstractmethod
     async def probe(self) -> object:

@@ -35,6 +35,17 @@ def trusting(ca: Path | None) -> ssl.SSLContext:
         raise ConfigError(f"{ca} cannot be loaded as PEM: {error}") from error
 
 
+def presenting(context: ssl.SSLContext, certificate: Path | None, key: Path | None) -> ssl.SSLContext:
+    """With our own certificate, if there is one."""
+    if certificate:
+        try:
+            # An empty password makes an encrypted key an error instead of a prompt.
+            context.load_cert_chain(certificate, key, password="")
+        except OSError as error:
+            raise ConfigError(f"{certificate} cannot be loaded as PEM, with its key: {error}") from error
+    return context
+
+
 def basic_login(credential: str, encoding: str = "utf-8") -> str:
     """The value of an Authorization header."""
     return f"Basic {base64.b64encode(credential.encode(encoding)).decode()}"

@@ -6,6 +6,7 @@ import unicodedata
 
 import pytest
 import yaml
+from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -172,3 +173,14 @@ async def test_the_example_keeps_a_file_in_step(world):
     world.sydney.retitle("b", "Newer")
     assert (await world.sync()).health is not Health.IN_STEP
     assert file.read_bytes() == theirs
+
+
+async def test_an_id_with_loose_accents_keeps_one_record_across_restarts(world, service):
+    systems = {"in": {"type": "chain", "chain": "c", "key": "id"}, "out": {"type": "marc", "url": "out.mrc"}}
+    chains = {"c": ["json", {"http": {"url": service.url, "request": "GET /"}}]}
+    routes = {"r": {"from": "in", "to": "out"}}
+    world.file.write_text(yaml.safe_dump({"systems": systems, "chains": chains, "routes": routes}))
+    for title in ("Old", "New"):
+        service.answer = lambda *_, title=title: web.json_response([{"id": "cafe\u0301", "cm:title": title}])
+        await world.sync()
+    assert [each.texts("245") for each in formats.read_bytes((world.folder / "out.mrc").read_bytes())] == [["New"]]

@@ -10,6 +10,7 @@ import shutil
 from contextlib import aclosing
 
 import httpx
+import msgpack
 import pytest
 import yaml
 from aiohttp import web
@@ -207,11 +208,19 @@ async def push(world, *payloads):
         await config.systems["other"].as_source().accept(messages)
 
 
-async def test_no_message_holds_up_those_behind_it(world):
-    pushed(world, {"xml": {"root": "r"}})
-    await push(world, b"<r><id>deep</id>%s</r>" % (b"<a>" * 5000 + b"</a>" * 5000), b"<r><id>good</id></r>")
+@pytest.mark.parametrize(
+    ("codec", "bad", "good"),
+    [
+        ({"xml": {"root": "r"}}, b"<r><id>x</id>%s</r>" % (b"<a>" * 5000 + b"</a>" * 5000), b"<r><id>good</id></r>"),
+        ("msgpack", msgpack.packb({"id": "x", "a": [{b"k": 1, "j": 2}]}), msgpack.packb({"id": "good"})),
+    ],
+    ids=["deep", "mixed keys"],
+)
+async def test_no_message_holds_up_those_behind_it(world, codec, bad, good):
+    pushed(world, codec)
+    await push(world, bad, good)
     await world.sync()
-    assert list(world.sydney.tree()) == ["/good"] and "limit of 255" in (await parked(world))[0]
+    assert (list(world.sydney.tree()), len(await parked(world))) == (["/good"], 1)
 
 
 async def test_a_backup_holds_what_was_pushed(world):

@@ -12,7 +12,8 @@ from aiohttp import web
 from pydantic import Field, SecretStr, model_validator
 
 from bothways.chains.parts import LARGEST, Inbox, Message, PartSettings, Transport
-from bothways.errors import BothwaysError, ConfigError, Rejected, Unavailable
+from bothways.connectors.web import presenting
+from bothways.errors import BothwaysError, Rejected, Unavailable
 
 _PRIVATE = ("authorization", "proxy-authorization", "cookie")
 
@@ -57,12 +58,7 @@ class Listener(Transport):
         if not self.settings.cert_file:
             return None
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        try:
-            # An empty password makes an encrypted key an error instead of a prompt.
-            context.load_cert_chain(self.settings.cert_file, self.settings.key_file, password="")
-        except OSError as error:
-            raise ConfigError(f"{self.settings.cert_file} or its key cannot be loaded as PEM: {error}") from None
-        return context
+        return presenting(context, self.settings.cert_file, self.settings.key_file)
 
     async def close(self) -> None:
         runner, self._runner = self._runner, None

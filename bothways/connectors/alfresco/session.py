@@ -1,7 +1,6 @@
 """Signed-in requests to one Alfresco, and what their failures mean."""
 
 import asyncio
-import base64
 import contextlib
 from collections.abc import AsyncIterator, Callable
 from email.utils import parsedate_to_datetime
@@ -13,6 +12,7 @@ import httpx
 from bothways.connectors.alfresco.settings import AlfrescoSettings
 from bothways.connectors.base import Body
 from bothways.connectors.http import Broken, Http, describe, network
+from bothways.connectors.web import basic_login
 from bothways.errors import BothwaysError, Flaky, Rejected, Stale
 
 Json = dict[str, Any]
@@ -271,7 +271,7 @@ class Session:
         settings = self.settings
         password = settings.password.get_secret_value() if settings.password else ""
         if settings.auth == "basic":
-            return basic(f"{settings.user}:{password}")
+            return basic_login(f"{settings.user}:{password}")
         if settings.token:
             return "Bearer " + settings.token.get_secret_value()
         if settings.token_url:
@@ -282,7 +282,7 @@ class Session:
                 form["client_secret"] = settings.client_secret.get_secret_value()
             return "Bearer " + str(await self._credential(settings.token_url, "access_token", data=form))
         login = {"userId": settings.user, "password": password}
-        return basic((await self._credential(self.base + TICKETS, "entry", json=login))["id"])
+        return basic_login((await self._credential(self.base + TICKETS, "entry", json=login))["id"])
 
     async def _credential(self, url: str, key: str, **options: Any) -> Any:
         try:
@@ -304,10 +304,6 @@ def _holds_nul(value: object) -> bool:
     if isinstance(value, dict):
         return any(map(_holds_nul, value.items()))
     return any(map(_holds_nul, value)) if isinstance(value, list | tuple) else isinstance(value, str) and "\0" in value
-
-
-def basic(credential: str) -> str:
-    return "Basic " + base64.b64encode(credential.encode()).decode()
 
 
 def _offers(response: httpx.Response, size: int, etag: str | None) -> bool:

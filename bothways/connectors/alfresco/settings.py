@@ -5,10 +5,10 @@ import ssl
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, HttpUrl, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from bothways.connectors.base import SystemSettings
-from bothways.errors import ConfigError
+from bothways.connectors.web import one_line, presenting, trusting, web_address
 
 _PASTED = re.compile(r"(.+?://.+?)/(share/?$|share/page\b|alfresco/(api|s|service|webdav)\b)")
 
@@ -46,12 +46,7 @@ class AlfrescoSettings(SystemSettings):
     @classmethod
     def _web_address(cls, text: str | None) -> str | None:
         if text is not None:
-            try:
-                url = HttpUrl(text)
-            except ValueError:
-                raise ValueError("must be an address such as https://alfresco.example.org") from None
-            if url.username or url.password or url.query or url.fragment:
-                raise ValueError("must hold no login, query or fragment")
+            web_address(text, "https://alfresco.example.org")
         return text
 
     @field_validator("url", "tracking_url")
@@ -64,9 +59,7 @@ class AlfrescoSettings(SystemSettings):
     @field_validator("token", "tracking_secret")
     @classmethod
     def _fits_a_header(cls, secret: SecretStr | None) -> SecretStr | None:
-        if secret and not ((text := secret.get_secret_value()).isascii() and text.isprintable()):
-            raise ValueError("must be one line of ASCII")
-        return secret
+        return one_line(secret)
 
     @model_validator(mode="after")
     def _can_sign_in(self) -> Self:
@@ -86,12 +79,4 @@ class AlfrescoSettings(SystemSettings):
         return self
 
     def tls(self) -> ssl.SSLContext:
-        loading = self.ca
-        try:
-            context = ssl.create_default_context(cafile=self.ca)
-            if loading := self.tracking_certificate:
-                # An empty password makes an encrypted key an error instead of a prompt.
-                context.load_cert_chain(loading, self.tracking_key, password="")
-        except OSError as error:
-            raise ConfigError(f"{loading} cannot be loaded as PEM: {error}") from error
-        return context
+        return presenting(trusting(self.ca), self.tracking_certificate, self.tracking_key)

@@ -48,8 +48,8 @@ class Records:
             place = f"{where}record {number}"
             try:
                 yield self._entry(item, message, removed, place)
-            except (ValueError, RecursionError) as error:
-                yield Entry(NAMELESS + place, place, fault=str(error))
+            except (ValueError, TypeError, RecursionError) as error:  # it must not hold up the records behind it
+                yield Entry(NAMELESS + place, place, fault=_storable(str(error)))
 
     def _entry(self, item: object, message: Message, removed: bool, where: str) -> Entry:
         fields = dict(flattened(item)) if isinstance(item, dict) else {}

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from bothways.connectors.base import SystemSettings
+from bothways.connectors.web import web_address
 from bothways.mapping.settings import Several
 from bothways.routes import RouteRules
 
@@ -28,12 +29,7 @@ class SolrSettings(SystemSettings):
     @field_validator("url")
     @classmethod
     def _web_address(cls, text: str) -> str:
-        try:
-            url = HttpUrl(text)
-        except ValueError:
-            raise ValueError("must be an address such as http://127.0.0.1:8983/solr") from None
-        if url.username or url.password or url.query or url.fragment:
-            raise ValueError("must hold no login, query or fragment")
+        url = web_address(text, "http://127.0.0.1:8983/solr")
         if "/solr/" in (url.path or "").rstrip("/"):
             raise ValueError("must end at /solr. Name the collection under `collection`")
         return text.rstrip("/").removesuffix("/solr") + "/solr"

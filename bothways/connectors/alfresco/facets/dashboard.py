@@ -4,11 +4,12 @@ import logging
 from typing import NamedTuple
 
 from bothways.connectors.alfresco.facets.base import Extras, Facet, item_name
-from bothways.connectors.alfresco.session import Json, Refusal, Session, basic, node_path
+from bothways.connectors.alfresco.session import Json, Refusal, Session, node_path
 from bothways.connectors.alfresco.shapes import SURF_CONFIG
 from bothways.connectors.alfresco.tracking import Recent
 from bothways.connectors.gather import together
 from bothways.connectors.http import Broken
+from bothways.connectors.web import basic_login
 from bothways.errors import Rejected, Unavailable
 from bothways.nodes import Node
 
@@ -88,7 +89,7 @@ class Dashboard(Facet):
             return
         origin = settings.share_url.rstrip("/").removesuffix("/share")
         url = origin + "/share/page/console"
-        login = basic(f"{settings.user}:{settings.password.get_secret_value()}")
+        login = basic_login(f"{settings.user}:{settings.password.get_secret_value()}")
         headers = {"Authorization": login, "Origin": origin, "Referer": url}
         try:
             response = await self._session.http.request("POST", url, headers=headers, data={"reset": "objects"})

@@ -1,7 +1,6 @@
 """WebDAV, spoken directly: fsspec's back end for it cannot address names with '#', '?' or '%' in them."""
 
 import errno
-import ssl
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
@@ -14,6 +13,7 @@ import httpx
 
 from bothways.connectors.files.names import raw
 from bothways.connectors.files.stores.base import CHUNK, Item, Steps, Store
+from bothways.connectors.web import trusting
 
 _PROPFIND = (
     b'<?xml version="1.0"?><propfind xmlns="DAV:"><prop>'
@@ -55,7 +55,7 @@ class WebDav(Store):
         password = settings.password.get_secret_value() if settings.password else ""
         return httpx.Client(
             auth=(settings.user, password) if settings.user else None,
-            verify=ssl.create_default_context(cafile=settings.ca),
+            verify=trusting(settings.ca),
             headers={"Accept-Encoding": "identity"},
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=settings.connections * 2),
             timeout=httpx.Timeout(120, connect=15),
