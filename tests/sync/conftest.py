@@ -12,9 +12,11 @@ import uuid
 import pytest
 
 from bothways.agents.engine import Engine
+from bothways.agents.events import Poll
 from bothways.connectors.alfresco import Alfresco
 from bothways.routes import End, Route, RouteRules
 from bothways.simulator import Simulator
+from bothways.tables import keys
 from bothways.tables.codec import decode, encode
 from bothways.tables.state import Message, Status
 from tests.simulation import clock
@@ -88,6 +90,9 @@ class World:
             self._loop.select(seconds)
 
     def settle(self):
+        if self.real:  # one poll of a busy server can outlast the calm
+            for name in self.routes:
+                self.send(keys.feed(name), Poll())
         self.do(self.host.settle(calm=2))
 
     def sync(self):
