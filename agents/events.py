@@ -89,6 +89,8 @@ class Severed:
     """A node that you once asked about has left one side."""
 
     pair: Pair
+    # It is back already, so you may have taken the cut for a user's removal.
+    back: bool = False
 
 
 @stored

@@ -57,4 +57,5 @@ def is_echo(look: Look, side: Side, folder: bool) -> bool:
     access = new.access == old.access if new.access else look.watch is not None and look.watch == side.watch
     content = folder or (new.token == old.token if new.token and old.token else new.modified == old.modified)
     # A trip to the trashcan changes the handle, and cuts associations without moving the revision.
-    return same and access and content and (new.summary is not None or look.handle in (None, side.handle))
+    unmoved = look.handle in (None, side.handle) or (new.summary is not None and side.handle is None)
+    return same and access and content and unmoved

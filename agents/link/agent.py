@@ -28,7 +28,10 @@ async def keep_node(ctx: Context, out: Outbox, event: object, record: object) ->
             return out.unchanged()
     if isinstance(event, Look):
         if isinstance(record, Link) and _is_old_news(ctx, record, event):
-            return out.unchanged()
+            if record.sides[event.side].handle or not event.handle:
+                return out.unchanged()
+            record.sides[event.side].handle = event.handle  # or a later one would not be seen to differ
+            return out.store(record, record.flag)
         if event.life is not None:
             with suppress(BothwaysError):  # what a stamp may mean depends on whether the route has changed hands
                 await ctx.lease.look()
@@ -168,6 +171,8 @@ def _take_in(v: Visit, event: object) -> bool | None:
             return v.learn(event.pair) or bool(link.cuts)
         case events.Severed():
             ends.sever(v, event.pair)
+            if event.back:
+                ends.note_return(v, event.pair)
         case Claim():
             # One from the node that has since become our copy is void.
             return not (event.single and event.single == link.sides[1 - event.side].id)
@@ -204,7 +209,8 @@ def _take_in(v: Visit, event: object) -> bool | None:
 
 def _note_look(v: Visit, look: Look) -> None:
     link, known = v.link, v.link.sides[look.side]
-    known.handle, known.sight = look.handle or known.handle, None
+    known.sight = None
+    v.note_handle(look.side, look.handle)
     link.repair, link.needed = link.repair or look.repair, link.needed or look.keep
     if look.parent:
         v.learn(look.parent)

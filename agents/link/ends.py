@@ -13,11 +13,14 @@ from bothways.merge.fields import UNSENT, changed_fields
 from bothways.nodes import Association
 from bothways.tables.records import Cut, Pair
 
+# Seconds by which word of a trip to the trashcan may follow the sight of what it cut.
+_LATE_WORD = 600
+
 
 def note_absence(v: Visit) -> None:
-    """This node has just left a side. No feed reports the nodes that point to it."""
+    """This node has just left a side, and may be back already. No feed reports the nodes that point to it."""
     first, second = v.link.sides
-    v.out.notify(v.link.referrers, Severed(Pair((first.id or "", second.id or ""))))
+    v.out.notify(v.link.referrers, Severed(Pair((first.id or "", second.id or "")), v.link.tripped))
     sever(v, None)
 
 
@@ -31,19 +34,31 @@ def sever(v: Visit, end: Pair | None) -> None:
         _note(v, 0, Association("", end.ids[0]))
 
 
+def note_return(v: Visit, end: Pair) -> None:
+    """That node has been to the trashcan and back. It tells each referrer once, so ask to be told again."""
+    link = v.link
+    v.out.send(v.key(0, end.ids[0]), Ask(v.out.key, 0, end.ids[0]))
+    if v.ctx.clock() - link.dropped_at < _LATE_WORD and (late := [cut for cut in link.dropped if cut.ids == end.ids]):
+        v.learn(end)
+        link.cuts += [cut for cut in late if cut not in link.cuts]
+        link.dropped = [cut for cut in link.dropped if cut not in late]
+
+
 def _ids(v: Visit, side: int, id: str) -> tuple[str, str] | None:
     other = v.counterpart(side, id)
     return None if other is None else (other, id) if side else (id, other)
 
 
-def _note(v: Visit, side: int, association: Association) -> None:
-    ids = _ids(v, side, association.other)
-    if ids and (cut := Cut(ids, association.type, association.parent)) not in v.link.cuts:
-        v.link.cuts.append(cut)
+def _note(v: Visit, side: int, association: Association, cuts: list[Cut] | None = None) -> None:
+    ids, cuts = _ids(v, side, association.other), v.link.cuts if cuts is None else cuts
+    if ids and (cut := Cut(ids, association.type, association.parent)) not in cuts:
+        cuts.append(cut)
 
 
 async def mend(v: Visit) -> None:
     """Before a merge: keep what a delete did from passing for an edit, and undo it where the node is back."""
+    if v.ctx.clock() - v.link.dropped_at >= _LATE_WORD:
+        v.link.dropped, v.link.dropped_at = [], 0
     if not v.link.pairs:
         return
     for side in (0, 1):
@@ -71,6 +86,9 @@ async def _notice_cuts(v: Visit, side: int) -> None:
         if name.startswith(ASSOCIATION) and name not in fields:
             if await v.ctx.get(side, association_of(name).other) is None:
                 _note(v, side, association_of(name))
+            else:
+                _note(v, side, association_of(name), v.link.dropped)
+                v.link.dropped_at = v.ctx.clock()
         elif name.startswith(PROPERTY):
             ends = [id for other in refs_in(theirs.get(name)) if (id := v.counterpart(1 - side, other))]
             hidden = [id for id in ends if await v.ctx.get(side, id) is None]

@@ -99,9 +99,11 @@ class Visit:
         known = self.link.sides[side]
         node = await self.ctx.get(side, known.id, known.handle) if known.id else None
         if node:
-            known.handle = node.handle or known.handle
+            self.note_handle(side, node.handle)
             self.watch(side, node.watch)
             self.link.folder, self.link.path = node.folder, self.ctx.path(side, node)
+            if node.permissions is None:
+                raise Rejected(f"the account on {self.name(side)} may not read its permissions")
         self.nodes[side], self._read_at[side] = node, self.ctx.clock()
         return node
 
@@ -124,6 +126,12 @@ class Visit:
             raise Stale(f"{self.link.path} has just left {self.name(side)}")
         if before and self.ctx.lenses.judging and _described(before) != _described(node):
             raise Stale(f"{self.link.path} has just been changed on {self.name(side)}")  # and must be judged again
+
+    def note_handle(self, side: int, handle: str | None) -> None:
+        known = self.link.sides[side]
+        if handle and known.handle not in (None, handle) and not known.absent and self.ctx.systems[side].renumbers:
+            self.link.tripped = True
+        known.handle = handle or known.handle
 
     def watch(self, side: int, name: str | None) -> None:
         known = self.link.sides[side]

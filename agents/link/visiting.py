@@ -155,8 +155,9 @@ async def _reconcile(v: Visit) -> bool:
     if not v.ctx.lease.rival and await withholding.take_back(v, contents):
         return True
     present = [side for side in (0, 1) if v.nodes[side]]
-    if len(present) < 2 and link.linked and not any(known.absent for known in link.sides):
+    if (len(present) < 2 or link.tripped) and link.linked and not any(known.absent for known in link.sides):
         ends.note_absence(v)
+    link.tripped = False
     if len(present) == 2:
         await _both(v, contents)
     elif present and v.ctx.lease.rival:

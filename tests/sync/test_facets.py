@@ -85,8 +85,9 @@ def test_associations_whichever_end_arrives_first(world, sides):
     assert ends(here, "source.txt") == ends(there, "source.txt") == [("cm:contains", "er")]
 
 
+@pytest.mark.parametrize("trip", ["seen", "between two polls", "while stopped"])
 @pytest.mark.parametrize("trashed", ["box/source.txt", "box/target.txt", "box", "also"])
-def test_links_that_a_trip_to_the_trashcan_cuts_are_put_back(world, sides, trashed):
+def test_links_that_a_trip_to_the_trashcan_cuts_are_put_back(world, sides, trashed, trip):
     here, there = sides
     source = here.file("box/source.txt")
     here.file("box/target.txt")
@@ -94,11 +95,23 @@ def test_links_that_a_trip_to_the_trashcan_cuts_are_put_back(world, sides, trash
     here.folder("also")
     add(here, "also", "secondary-children", childId=source, assocType="cm:contains")
     world.sync()
+    if trip == "while stopped":
+        world.stop()
     id = there.delete(trashed)
-    world.sync()
+    if trip == "seen":
+        world.sync()
     there.restore(id)
     world.sync()
+    if trip == "between two polls":
+        here.restore(here.delete(trashed))
+        world.sync()
     assert ends(here, "box/source.txt") == ends(there, "box/source.txt") == [("cm:contains", "also"), REFERENCE]
+
+    there.call("DELETE", f"/nodes/{there.id('box/source.txt')}/targets/{there.id('box/target.txt')}")
+    there.call("DELETE", f"/nodes/{there.id('also')}/secondary-children/{there.id('box/source.txt')}")
+    there.set("box/source.txt", title="alone")
+    world.sync()
+    assert ends(here, "box/source.txt") == ends(there, "box/source.txt") == []
 
 
 def test_an_end_outside_the_route_is_left_alone(world, a, b):
