@@ -128,6 +128,7 @@ class Embedded(local.LocalReader):
             local.refuse_if_restoring(self.ledger.db, self.folder)
             self.handler.identify(local.install_of(self.folder))
             self._routes = {name: _Route(self, name) for name in self.handler.routes}
+            await self._guard(self._take_spool)  # first, so that a pause ordered while stopped lets nothing through
             await self.submit([message for name in self._routes for message in self.handler.opening(name)])
         except BaseException:
             await self.ledger.close()
@@ -231,10 +232,13 @@ class Embedded(local.LocalReader):
 
     async def _watch_spool(self) -> None:
         while True:
-            for path, messages in self._spool.files():
-                await self.submit(messages)
-                path.unlink()
+            await self._take_spool()
             await asyncio.sleep(SPOOL_SECONDS)
+
+    async def _take_spool(self) -> None:
+        for path, messages in self._spool.files():
+            await self.submit(messages)
+            path.unlink()
 
 
 class EmbeddedState(local.LocalReader):

@@ -21,7 +21,7 @@ def run(work: Coroutine[Any, Any, int], *, service: bool, verbose: bool, log_jso
     start_logging(service=service, verbose=verbose, log_json=log_json)
     gc.set_threshold(COLLECT_AFTER)
     with reporting_errors():
-        return asyncio.run(_until_signalled(work, service))
+        return asyncio.run(_until_signalled(work, service, log_json))
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def start_logging(*, service: bool, verbose: bool, log_json: bool = False) -> No
     logging.getLogger("bothways").setLevel(logging.DEBUG if verbose else logging.INFO if service else logging.WARNING)
 
 
-async def _until_signalled(work: Coroutine[Any, Any, int], service: bool) -> int:
+async def _until_signalled(work: Coroutine[Any, Any, int], service: bool, log_json: bool) -> int:
     loop = asyncio.get_running_loop()
     task = asyncio.create_task(work)
     received: list[int] = []
@@ -68,5 +68,5 @@ async def _until_signalled(work: Coroutine[Any, Any, int], service: bool) -> int
     except asyncio.CancelledError:
         if not received:
             raise
-        terminal.note("Stopped.")
+        (logging.getLogger(__name__).info if log_json else terminal.note)("Stopped.")
         return Exit.OK if service else 128 + received[0]

@@ -7,8 +7,8 @@ of ten thousand conflicts is one message. No message holds a node's name or valu
 import asyncio
 import logging
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import aiohttp
 
@@ -25,7 +25,8 @@ PATIENCE = aiohttp.ClientTimeout(total=10)
 log = logging.getLogger(__name__)
 
 
-class Level(NamedTuple):
+@dataclass
+class Level:
     """Something that is news when its count rises."""
 
     event: str
@@ -78,7 +79,7 @@ class Webhook:
     async def _post(self, session: aiohttp.ClientSession, news: Level) -> str:
         """Why it failed, if it did. Never the error's own words, which quote the URL."""
         text = ": ".join(filter(None, ("Bothways", news.route, news.text)))
-        body = news._asdict() | {"text": text, "time": datetime.now(UTC).isoformat(timespec="seconds")}
+        body = asdict(news) | {"text": text, "time": datetime.now(UTC).isoformat(timespec="seconds")}
         try:
             async with session.post(self._url.get_secret_value(), json=body, allow_redirects=False) as answer:
                 return "" if answer.status < 300 else f"it answered {answer.status}"

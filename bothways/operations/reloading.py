@@ -51,10 +51,11 @@ class Reloader:
             self._seen = last
             try:
                 fresh = await self._load()
-            except ConfigError as error:
-                if self.fault != str(error):
-                    log.error("the config was not reloaded, and the routes run as before: %s", error)
-                self.fault = str(error)
+            except Exception as error:  # whatever is wrong with the files, as with a user's own class, the routes go on
+                fault = str(error) if isinstance(error, ConfigError) else f"{self.config.file}: {error!r}"
+                if self.fault != fault:
+                    log.error("the config was not reloaded, and the routes run as before: %s", fault)
+                self.fault = fault
                 # The mend may be in a file that we do not know of, so a bad config is read again now and then.
                 await asyncio.sleep(4 * LOOK_SECONDS)
                 continue
@@ -93,16 +94,16 @@ class Reloader:
     async def _load(self) -> Config:
         fresh = load(self.config.file)
         try:
-            fresh.select(self._names)
+            Engine(fresh.select(self._names))  # it must be one that can start
             for key in FIXED:
                 if getattr(fresh, key) != getattr(self.config, key):
                     raise ConfigError(f"{fresh.file}: '{key}:' cannot change while running. Restart, or put it back.")
-        except ConfigError:
+        except Exception:
             await fresh.aclose()
             raise
         return fresh
 
-    def _look(self) -> dict[str, tuple[int, ...]]:
+    def _look(self) -> dict[str, tuple[int, int, int, int]]:
         folder, found = self.config.file.parent, {}
         for name in (name for pattern in self._patterns for name in glob.glob(pattern, root_dir=folder)):
             with suppress(OSError):

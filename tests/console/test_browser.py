@@ -37,6 +37,7 @@ async def fits(page, name):
         await page.emulate_media(color_scheme=scheme)
         assert await page.evaluate("() => document.documentElement.scrollWidth") <= width
         if folder := os.environ.get("SCREENSHOTS"):
+            await page.wait_for_timeout(1500)  # until it is drawn for this width
             await page.screenshot(path=f"{folder}/{name}-{scheme}.png", full_page=True)
 
 
@@ -97,7 +98,7 @@ async def test_an_administrator_mends_things_by_keyboard(synced, page):
         sydney.delete("Many")
         await expect(page.get_by_text("31 nodes deleted on sydney")).to_be_visible()
         await press(page, "Verify")
-        await expect(page.get_by_text("no differences")).to_be_visible()
+        await expect(page.get_by_text("no differences.")).to_be_visible()
         await fits(page, "overview")
         await press(page, "Approve")
         await press(page, "Delete them")
@@ -115,8 +116,13 @@ async def test_an_administrator_mends_things_by_keyboard(synced, page):
         await page.keyboard.type("Plans/b.txt\n")
         await expect(page.get_by_role("cell", name=london.id("Plans/b.txt"))).to_be_visible()
         await fits(page, "node")
-        for name, shown in (("Tables", "projects/0/"), ("Log", "deletes approved: 31")):
-            await press(page, name, "link")
-            await expect(page.locator("main")).to_contain_text(shown)
-            await fits(page, name.lower())
+
+        await press(page, "Tables", "link")
+        await page.get_by_label("Route").select_option("projects")
+        await press(page, "Show")
+        await expect(page.get_by_role("cell", name=f"projects/0/{sydney.id('Plans')}").first).to_be_visible()
+        await fits(page, "tables")
+        await press(page, "Log", "link")
+        await expect(page.get_by_role("listitem").filter(has_text="deletes approved: 31")).to_be_visible()
+        await fits(page, "log")
     await expect(page.get_by_text("Bothways does not answer")).to_be_visible()

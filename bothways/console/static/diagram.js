@@ -2,7 +2,9 @@
 
 import { count, h, span } from "./dom.js";
 
-const [WIDTH, BOX, HIGH, ROW, LANE] = [720, 150, 48, 76, 44];
+const [HIGH, ROW, LANE] = [48, 76, 44];
+// On a phone a route's label has no room for its state, which its colour and its card still give.
+const sizes = () => (innerWidth < 640 ? { box: 90, gap: 230, letters: 9, terse: true } : { box: 150, gap: 420, letters: 15 });
 const TONES = { "in step": "good", working: "busy", waiting: "busy", "needs attention": "warn", offline: "bad", halted: "bad" };
 
 export const tone = (route, state) => (state.running && TONES[route.health]) || "idle";
@@ -20,17 +22,18 @@ function columns(routes) {
 }
 
 function edge(route, state, [from, to], lane) {
+  const { box, letters, terse } = sizes();
   // Between two systems of one column, or within one system, the route loops out to the right.
   const loop = from.x === to.x;
   const way = to.x < from.x ? -1 : 1;
-  const [x1, x2] = [from.x + way * (BOX / 2 + 6), to.x + (loop ? 1 : -way) * (BOX / 2 + 6)];
+  const [x1, x2] = [from.x + way * (box / 2 + 6), to.x + (loop ? 1 : -way) * (box / 2 + 6)];
   const shift = from === to ? 12 : 0;
   const [y1, y2] = [from.y + lane * 12 - shift, to.y + lane * 12 + shift];
   const [middle, bend] = [loop ? x1 + 130 : (x1 + x2) / 2, lane * LANE];
   const head = (x, y, towards) => h("path.head", { d: `M${x} ${y}l${-9 * towards} -5v10z` });
   const flowing = route.directions.some((each) => each.rate > 0);
   const [x, y] = [(x1 + x2 + 6 * middle) / 8, (y1 + y2) / 2 + 0.75 * bend];
-  const label = `${short(route.route, 18)} · ${route.health}`;
+  const label = terse ? short(route.route, letters) : `${short(route.route, letters)} · ${route.health}`;
   const wide = label.length * 7 + 22;
   return h(
     `g.edge.${tone(route, state)}${flowing ? ".flowing" : ""}`,
@@ -43,20 +46,20 @@ function edge(route, state, [from, to], lane) {
 }
 
 export function diagram(state) {
+  const { box, gap, letters } = sizes();
   const grid = columns(state.routes);
   const pairs = Map.groupBy(state.routes, (route) => route.systems.toSorted().join(" "));
   const row = Math.max(ROW, ...[...pairs.values()].map((routes) => routes.length * LANE + 8));
   const height = Math.max(...grid.map((names) => names.length)) * row;
-  const step = Math.max(420, (WIDTH - BOX) / Math.max(grid.length - 1, 1));
   const places = new Map(
-    grid.flatMap((names, at) => names.map((name, down) => [name, { x: BOX / 2 + 2 + at * step, y: ((down + 0.5) * height) / names.length }])),
+    grid.flatMap((names, at) => names.map((name, down) => [name, { x: box / 2 + 2 + at * gap, y: ((down + 0.5) * height) / names.length }])),
   );
   const ends = (route) => route.systems.map((name) => places.get(name));
   const loops = state.routes.map(ends).some(([from, to]) => from.x === to.x);
-  const width = BOX + 4 + (grid.length - 1) * step + (loops ? 230 : 0);
+  const width = box + 4 + (grid.length - 1) * gap + (loops ? 230 : 0);
   const edges = [...pairs.values()].map((routes) => routes.map((route, at) => edge(route, state, ends(route), at - (routes.length - 1) / 2)));
   const boxes = [...places].map(([name, { x, y }]) =>
-    h("g.system", h("rect", { x: x - BOX / 2, y: y - HIGH / 2, width: BOX, height: HIGH, rx: 10 }), h("text", { x, y }, short(name, 15))),
+    h("g.system", h("rect", { x: x - box / 2, y: y - HIGH / 2, width: box, height: HIGH, rx: 10 }), h("text", { x, y }, short(name, letters))),
   );
   const label = state.routes.map((route) => `${route.systems.join(route.two_way ? " with " : " to ")}: ${route.health}`).join("; ");
   return h("svg.diagram", { viewBox: `0 0 ${width} ${height}`, width, role: "img", "aria-label": label }, edges, boxes);

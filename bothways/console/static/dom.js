@@ -42,7 +42,7 @@ export function patch(node, ...children) {
 
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const moment = (seconds) => (seconds > 0 ? new Date(seconds * 1000).toLocaleString() : "");
+export const moment = (seconds) => (seconds > 0 ? new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }) : "");
 
 export function span(seconds) {
   for (const [unit, length] of [["days", 86400], ["h", 3600], ["min", 60]]) {

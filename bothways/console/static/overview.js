@@ -25,7 +25,7 @@ function held(route, { side, system, nodes }) {
 
 function job(route) {
   const { kind, progress, differences, ended, error } = route.job;
-  const found = progress.different ? `${number(progress.different)} different${kind === "repair" ? ", sent to be mended" : ""}` : "no differences";
+  const found = progress.different ? `${number(progress.different)} different${kind === "repair" ? ", sent to be mended" : ""}` : ended ? "no differences" : "no differences so far";
   const result = kind === "replay"
     ? `${count(progress.events, "event")} queued, ${number(progress.to_read)} to be read again`
     : progress.skipped.length ? `not compared: ${progress.skipped.join("; ")}` : `${count(progress.nodes, "node")} compared, ${found}`;
