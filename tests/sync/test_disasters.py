@@ -248,6 +248,36 @@ def test_a_failed_listing_does_not_move_the_cursor_past_history(world, a, b):
     assert (len(b.paths()), world.outstanding()) == (1100, {})
 
 
+@pytest.mark.parametrize("fault", ["a failed listing", "a late commit"])
+def test_no_change_of_permissions_falls_behind_the_cursor(world, a, b, files, fault):
+    for path in files:
+        a.permit(path, "GROUP_EVERYONE Consumer", inherit=False)
+    world.sync()
+    # Entries that exist already change with no transaction, so only the feed of change sets tells.
+    for number, path in enumerate(files):
+        a.faults.late_commit_ms = 3000 * (fault == "a late commit" and number == 10)
+        a.permit(path, inherit=False)
+        world.pause(0.05)
+    if fault == "a failed listing":
+        a.faults.only_paths, a.faults.errors = "/solr/acls", 3
+    world.run(30)
+    world.sync()
+    assert a.faults.errors == 0
+    assert not any("locallySet" in b.node(path)["permissions"] for path in files)
+
+
+def test_a_side_that_returns_takes_nothing_that_it_has_not_seen_for_deleted(world, sides, files):
+    away, present = sides
+    away.faults.outage = "refuse"
+    present.file("folder 0/new/inner/file.txt")
+    world.run(120)
+    world.stop()
+    away.faults.outage = None
+    world.send(FEED, Poll(compare=True))
+    world.sync()
+    assert present.files() == files | {"folder 0/new/inner/file.txt": b"text"}
+
+
 @pytest.mark.timeout(3600)
 def test_one_large_transaction_survives_a_kill_halfway(world, a, b):
     folders = 100 if os.environ.get("BOTHWAYS_TEST_LARGE") else 3
