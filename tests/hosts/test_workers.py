@@ -222,7 +222,7 @@ async def test_too_few_copies_an_odd_route_name_and_no_broker_are_refused(worker
 
 
 async def test_a_lookup_in_a_large_table_asks_its_worker_and_copies_nothing(workers, monkeypatch):
-    monkeypatch.setattr(state_module, "ROWS_PER_QUESTION", 0)
+    monkeypatch.setattr(state_module, "FEW_ROWS", 0)
     monkeypatch.setattr(lookups, "ANSWER_SECONDS", 60)
     await workers.send(*(event(f"a/k{n}", "add", n) for n in range(8)), event("a/stuck", "stick", "go"))
     processes = [workers.start("one"), workers.start("two")]

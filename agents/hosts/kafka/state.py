@@ -4,7 +4,6 @@ import contextlib
 import heapq
 import tempfile
 import time
-from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from pathlib import Path
 
@@ -24,8 +23,8 @@ from bothways.tables.wire import unpack_flag
 
 # A run of lookups shares one question to Kafka for this long.
 FRESH_SECONDS = 0.25
-# Asking a worker for one row costs about as much as copying so many.
-ROWS_PER_QUESTION = 1000
+# Rather than ask a worker, copy a partition that is short, or when the lookups are many.
+FEW_ROWS, MOST_QUESTIONS = 1000, 20
 
 
 class KafkaState:
@@ -36,7 +35,7 @@ class KafkaState:
         self._scratch = scratch
         self._mirrors: dict[TopicPartition, Mirror] = {}
         self._fresh_until: dict[TopicPartition, float] = {}
-        self._questions: Counter[TopicPartition] = Counter()
+        self._lookups = 0
 
     async def get(self, key: bytes) -> bytes | None:
         return (await self._row(key)).record
@@ -57,12 +56,10 @@ class KafkaState:
         return StoredRow.unpack(self._mirrors[partition].get(key))
 
     async def _worth_asking(self, partition: TopicPartition) -> bool:
-        """Until the questions about a partition have cost as much as a copy of it would."""
-        if partition in self._mirrors:
+        self._lookups += 1
+        if partition in self._mirrors or self._lookups > MOST_QUESTIONS:
             return False
-        self._questions[partition] += 1
-        size = (await self.cluster.ends([partition]))[partition]
-        return self._questions[partition] * ROWS_PER_QUESTION < size and await self.cluster.has_workers()
+        return (await self.cluster.ends([partition]))[partition] > FEW_ROWS and await self.cluster.has_workers()
 
     async def records(self, prefix: bytes = b"", start: bytes = b"") -> AsyncIterator[tuple[bytes, bytes]]:
         async for key, value in self._scan(Kind.ROWS, prefix, start):
