@@ -24,6 +24,8 @@ class Delivery:
     # The folder on whose Roll it stands, and the name under which its permissions are watched.
     parent: str = ""
     watch: str | None = None
+    # The round of the last Recall.
+    recalled: int = 0
     # Of a folder: the fingerprint of what it passes on to all below it, which is its path and its permissions.
     legacy: bytes | None = None
 

@@ -37,7 +37,7 @@ async def keep_delivery(ctx: Context, out: Outbox, event: object, stored: object
             record.handle, record.forced = event.handle or record.handle, record.forced or event.repair
             record.parent = event.parent.ids[0] if event.parent and not record.parent else record.parent
         case Recall():
-            record.parent = ""
+            record.parent, record.recalled = record.parent if event.round == record.recalled else "", event.round
         case Retry():
             record.tries, record.failures, record.refused = 0, 0, None
         case Go() if record.asked:

@@ -22,11 +22,15 @@ class Sift:
     """From a Roll to one of its pages: recall and forget the keys in these buckets."""
 
     buckets: list[str]
+    round: int
 
 
 @stored
 class Recall:
     """From a Roll that has forgotten its keys: look at the node, and enrol again if it is still there."""
+
+    # A key that was enrolled twice is recalled twice, with the same number, and must come back only once.
+    round: int = 0
 
 
 @stored

@@ -1,6 +1,7 @@
 """The agent for a folder's Roll. A source without a feed never says what it has lost, and a sink may be unable to."""
 
 from hashlib import blake2b
+from secrets import randbits
 
 from bothways.agents.context import Context
 from bothways.agents.events import Look, Wake
@@ -30,12 +31,12 @@ def tally(totals: dict[str, int], key: str) -> None:
     totals[bucket] = (totals.get(bucket, 0) + number) % (1 << 63)
 
 
-def _sift(out: Outbox, children: list[str], buckets: set[str]) -> list[str]:
+def _sift(out: Outbox, children: list[str], sift: Sift) -> list[str]:
     """Returns those that are not recalled."""
-    kept = []
+    kept, buckets = [], set(sift.buckets)
     for key in children:
         if _place(key)[0] in buckets:
-            out.send(key, Recall())
+            out.send(key, Recall(sift.round))
         else:
             kept.append(key)
     return kept
@@ -43,7 +44,7 @@ def _sift(out: Outbox, children: list[str], buckets: set[str]) -> list[str]:
 
 def sift_page(out: Outbox, event: Sift, page: object) -> Outcome:
     children = page.keys if isinstance(page, Page) else []
-    kept = _sift(out, children, set(event.buckets))
+    kept = _sift(out, children, event)
     return out.unchanged() if kept == children else out.store(Page(kept) if kept else None)
 
 
@@ -52,13 +53,14 @@ def _recall(out: Outbox, roll: Roll, listed: dict[str, int] | None) -> None:
     buckets = {bucket for bucket, total in roll.totals.items() if listed is None or listed.get(bucket) != total}
     roll.totals = {bucket: total for bucket, total in roll.totals.items() if bucket not in buckets}
     roll.sifted += len(buckets)
+    sift = Sift(sorted(buckets), randbits(62) + 1)
     if not roll.totals or roll.sifted >= BUCKETS:
-        out.notify(roll.waiters, Recall())
+        out.notify(roll.waiters, Recall(sift.round))
         roll.totals, roll.sifted = {}, 0
     elif buckets:
-        roll.waiters.keys = _sift(out, roll.waiters.keys, buckets)
+        roll.waiters.keys = _sift(out, roll.waiters.keys, sift)
         for page in range(roll.waiters.pages):
-            out.send(keys.overflow("page", out.key, page), Sift(sorted(buckets)))
+            out.send(keys.overflow("page", out.key, page), sift)
 
 
 def keep_roll(ctx: Context, out: Outbox, event: object, record: object) -> Outcome:

@@ -7,6 +7,7 @@ import pytest
 from bothways.agents.events import Go, Look, Retry
 from bothways.agents.offers import Offers
 from bothways.agents.sink import delivering, rolls
+from bothways.agents.sink.events import Enrol
 from bothways.connectors.sink import Access, Reply
 from bothways.nodes import Node
 from bothways.operations.sinks import verify_sink
@@ -167,6 +168,10 @@ def test_a_lost_child_has_few_others_read_again(world, a, shelf, monkeypatch):
     names = [f"{number}.txt" for number in range(48)]
     for name in names:
         a.file(name)
+    world.sync()
+    # As when a feed and a first listing both show them.
+    world.send(f"r/roll/{a.id('')}", Enrol([f"r/0/{a.id(name)}" for name in names]))
+    world.run(7)
     world.sync()
     reads, read = [], delivering._Courier.read
     monkeypatch.setattr(delivering._Courier, "read", lambda self: reads.append(self.id) or read(self))
