@@ -2,6 +2,7 @@
 
 import pytest
 
+from bothways.tables.state import Status
 from tests.sync.conftest import simulated_only
 
 ODD_NAMES = ["résumé ü.txt", "日本語.txt", "a & b 'c' #1 100%.txt", ".hidden", "😀.txt", "x" * 200]
@@ -289,3 +290,18 @@ def test_renaming_a_large_folder_is_one_write(world, a, b):
     world.sync()
     assert world.count("downloads") == [0, 0]
     assert world.count("writes") == [0, 1]
+
+
+@simulated_only
+def test_a_restriction_that_shuts_the_account_out_is_parked_with_a_warning(world, a, b):
+    a.file("plan.txt")
+    for side in (a, b):
+        side.as_user("syncer")
+    a.permit("", "syncer Coordinator")
+    world.sync()
+    world.stop()
+    world.settings = {"user": "syncer", "password": "test-password"}
+    a.permit("plan.txt", inherit=False)
+    world.run(60)
+    assert "keeps its old permissions" in " ".join(world.reasons(Status.PARKED))
+    assert b.read("plan.txt") == b"text"

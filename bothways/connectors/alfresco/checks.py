@@ -11,9 +11,10 @@ from bothways.connectors.base import Finding
 from bothways.errors import BothwaysError, NoFeed
 
 NOT_AN_ADMINISTRATOR = (
-    "is not an administrator, so it misses folders closed to it and permissions that it may not read; it cannot "
-    "create people, groups or categories, follow memberships, edit others' comments or lift mirrored locks; and it "
-    "stays a manager of the sites it creates; add it to ALFRESCO_ADMINISTRATORS"
+    "is not an administrator, so it misses folders closed to it and permissions that it may not read; a "
+    "restriction that shuts it out does not reach the copy; it cannot create people, groups or categories, follow "
+    "memberships or edit others' comments, and lifts mirrored locks only where it is a coordinator; and it stays a "
+    "manager of the sites it creates; add it to ALFRESCO_ADMINISTRATORS"
 )
 
 

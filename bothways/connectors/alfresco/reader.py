@@ -20,6 +20,10 @@ FOLDERS_AT_ONCE = 20
 LONGEST_PATH = 500  # characters that surely fit in a URL
 # A listing leaves out a forum's nodes. One that asks for topics alone shows every type.
 FORUM_NODES = "(isPrimary=true AND nodeType='fm:topic')"
+SHUT_OUT = (
+    "it is closed to the sync account, so any copy of it keeps its old permissions; "
+    "restrict that copy by hand, or let the account in"
+)
 
 
 class Reader:
@@ -64,7 +68,13 @@ class Reader:
         return None
 
     async def _from_rest(self, id: str) -> Node | None:
-        return await self._if_synced(await self._session.find(node_path(id), include=shapes.INCLUDE))
+        try:
+            entry = await self._session.find(node_path(id), include=shapes.INCLUDE)
+        except Refusal as refusal:
+            if refusal.status != 403:
+                raise
+            raise Refusal(f"{self._session.name}: {SHUT_OUT}", refusal.status) from refusal
+        return await self._if_synced(entry)
 
     async def current(self, node: Node) -> Node:
         """As `decode`, from a request of its own. Raises Stale if the node is gone."""
