@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from bothways.connectors.cmis import changes
 from bothways.connectors.cmis.access import Lists
+from bothways.connectors.cmis.dictionary import Dictionary
 from bothways.errors import BothwaysError, NoFeed, Rejected, Stale, Unavailable
 from bothways.nodes import EVERYONE, INHERITED, Entry, Permissions
 from tests.cmis.log import Logging
@@ -56,6 +58,16 @@ async def test_secondary_types_come_and_go(system, root):
     assert (now.aspects, now.properties) == (marked.aspects, marked.properties)
     now = await system.update(now, replace(now, aspects=frozenset(), properties={}))
     assert (now.aspects, now.properties) == (frozenset(), {})
+
+
+def test_a_property_that_every_object_has_needs_no_secondary_type():
+    description = {"cmis:description": {"propertyType": "string", "cardinality": "single"}}
+    trees = [
+        {"type": {"id": id, "baseId": id, "propertyDefinitions": description}}
+        for id in ("cmis:secondary", "cmis:folder")
+    ]
+    node = folder(SimpleNamespace(id=""), "a", properties={"cm:description": "why"})
+    assert Dictionary("ecm", trees).changes(None, node, {}) == {"cmis:description": "why"}
 
 
 async def test_what_the_repository_lacks_is_named(system, root):

@@ -34,7 +34,7 @@ def ecm(request, server):
 async def site(ecm, tmp_path):
     async with open_site(tmp_path, SimpleNamespace(url=""), bool(REAL)) as opened:
         opened.index = {"type": "cmis", "url": ecm.url} | ecm.login
-        opened.route = {"between": [opened.route["from"], f"search:{ecm.top}"], "poll": 0.1, "walk": 1, "lease": 5}
+        opened.route = {"between": [opened.route["from"], f"search:{ecm.top}"], "poll": 0.1, "walk": 1, "lease": 15}
         yield opened
 
 

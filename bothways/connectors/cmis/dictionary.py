@@ -75,7 +75,8 @@ class Dictionary:
         self._properties: dict[str, str] = {}
         self._definitions: dict[str, Definition] = {}
         names: dict[bool, set[str]] = {False: set(), True: set()}
-        for id, each in self.types.items():
+        # Secondary types last: Alfresco's repeat properties that every object has.
+        for id, each in sorted(self.types.items(), key=lambda item: item[1]["baseId"] == "cmis:secondary"):
             name, secondary = our_name(id), each["baseId"] == "cmis:secondary"
             if name.startswith(_UNSYNCED) or not (secondary or each["baseId"] in _OURS):
                 continue

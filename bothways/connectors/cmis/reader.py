@@ -16,7 +16,7 @@ from bothways.errors import Rejected, Stale
 from bothways.nodes import INHERITED, Audit, Content, Lock, Node, Permissions
 
 PAGE = 500
-_MODEL_SECONDS, _DEEPEST = 300, 500
+_MODEL_SECONDS, _DEEPEST, _MOST_LINES = 300, 500, 20_000
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,8 @@ class Reader:
         self.has_lists = settings.permissions and info["capabilities"].get("capabilityACL", "none") != "none"
         self._folders = shared(self._object, lanes=settings.connections)
         self.names = shared(self._names, lanes=settings.connections)
+        # The folders that were last above each object. They are read beside it, and not one after another.
+        self._lines: dict[str, tuple[str, ...]] = {}
         self.dictionary = Dictionary(session.name, ())
         self._loaded, self._loading = float("-inf"), asyncio.Lock()
 
@@ -146,14 +148,16 @@ class Reader:
 
     async def find(self, id: str, handle: str | None = None) -> Found | None:
         """Wherever it is filed, the trash included."""
-        found = await self._object(id)
+        likely = self._lines.pop(id, ())
+        found, folders = await both(self._object(id), together(map(self._folders, likely)))
+        early = dict(zip(likely, folders, strict=True))
         if found is None and handle and handle.partition(";")[0] != id:
             found = await self._object(handle, returnVersion="latest")
         if found is None or not _syncs(found["succinctProperties"]):
             return None
         line = [found]
         while parent := await self._parent(line[-1]["succinctProperties"]):
-            if (folder := await self._folders(parent)) is None or len(line) > _DEEPEST:
+            if (folder := early.get(parent) or await self._folders(parent)) is None or len(line) > _DEEPEST:
                 raise Stale(f"its folder has just been moved or deleted on {self._session.name}")
             line.append(folder)
         if line[-1]["succinctProperties"]["cmis:objectId"] != self.info["rootFolderId"]:
@@ -189,6 +193,9 @@ class Reader:
             access = self.lists.access(levels, handed, note.permissions)
             if not (above and above.access):
                 access = Access(access.effective, access.effective)
+        if len(self._lines) >= _MOST_LINES:
+            self._lines.clear()
+        self._lines[id_of(values)] = tuple(each.id for each in (*above.line, above)) if above else ()
         return Found(values, above, note, acl, access)
 
     async def listing(self, id: str, **options: str) -> AsyncIterator[list[Json]]:
