@@ -91,7 +91,8 @@ def time_page(process, http, path):
     for _ in range(ROUNDS):
         seconds.append(http.get(path).raise_for_status().elapsed.total_seconds())
     cpu = (cpu_seconds(process) - before) / ROUNDS
-    return f"median {statistics.median(seconds) * 1000:.0f} ms, slowest {max(seconds) * 1000:.0f} ms, {cpu * 1000:.0f} ms CPU"
+    median, slowest = statistics.median(seconds), max(seconds)
+    return f"median {median * 1000:.0f} ms, slowest {slowest * 1000:.0f} ms, {cpu * 1000:.0f} ms CPU"
 
 
 def main():

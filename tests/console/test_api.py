@@ -8,7 +8,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.console.conftest import SETTINGS, TOKEN, serving
-from tests.operations.world import until
+from tests.operations.world import TWO_WAY, until
 
 READS = ["overview", "conflicts", "parked", "node?q=a.txt", "tables", "tables?table=feeds", "log"]
 ORDERS = ["pause", "verify", "replay", "cancel", "resolve", "dismiss", "retry", "release"]
@@ -49,7 +49,8 @@ async def test_no_secret_is_shown(synced):
     synced.configure(console={"port": 0, "names": ["sync.example.com"]}, systems=config["systems"])
     async with serving(synced, "run", "--log-json") as console:
         kept = synced.folder / "state" / "console-token"
-        assert kept.stat().st_mode & 0o077 == 0 and len(token := kept.read_text()) >= 32
+        token = kept.read_text()
+        assert kept.stat().st_mode & 0o077 == 0 and len(token) >= 32
         console.http.headers.update({"Authorization": f"Bearer {token}", "Origin": "https://sync.example.com"})
         assert "london" in (await console.route(health="offline"))["reason"]
         shown = [(await console.http.get(path)).text for path in ("/metrics", *(f"/api/{name}" for name in READS))]
@@ -116,3 +117,22 @@ async def test_it_shows_a_stopped_deployment(synced):
         assert "Nothing is running" in (await console.post("pause", paused=True))["message"]
         assert (await synced.sync()).health == "paused"
         await console.route(health="paused")
+
+
+async def test_conflicts_are_dismissed_and_drift_is_repaired(synced):
+    synced.sydney.retitle("a.txt", "one")
+    synced.london.retitle("a.txt", "two")
+    await synced.sync()
+    # With no feed and no walk due, only a verify can find the new node.
+    synced.configure(TWO_WAY | {"walk": 3600}, feed=False, console=SETTINGS)
+    await synced.sync()
+    async with serving(synced, "run") as console:
+        await console.route(health="in step", conflicts=1)
+        await console.post("dismiss")
+        await console.route(health="in step", conflicts=0)
+        synced.london.save("unseen.txt")
+        await console.post("verify", repair=True)
+        assert (await console.route(lambda route: route["job"]["ended"]))["job"]["progress"]["different"] == 1
+        await until(lambda: synced.sydney.at("unseen.txt"))
+        await console.post("cancel")
+        assert (await console.route())["job"] is None

@@ -1,6 +1,13 @@
 import asyncio
+from contextlib import aclosing
 
+from bothways.agents import context
+from bothways.operations import syncing
+from bothways.operations.deployment import Deployment
 from bothways.operations.holds import pause
+from bothways.operations.kinds import replay
+from bothways.operations.replaying import Replayed, Scope
+from bothways.settings import load
 from tests.operations.world import until
 
 
@@ -31,6 +38,18 @@ async def test_a_route_can_be_paused_before_it_has_ever_run(world):
     await switch(world, False)
     assert (await world.sync()).health == "in step"
     assert await world.differences() == {}
+
+
+async def test_a_process_that_asks_again_is_still_held_up(synced, monkeypatch):
+    monkeypatch.setattr(context, "_PAUSE_SECONDS", 0.2)
+    await switch(synced, True)
+    synced.sydney.retitle("a.txt", "later")
+    async with aclosing(load(synced.file)) as config, syncing.embedded_host(config, config.routes) as host:
+        await replay(deployment := Deployment.of(config, host), config.routes[0], Scope(), Replayed("projects"))
+        await asyncio.sleep(4)
+        assert host.handled.total() > 10 and synced.london.title("a.txt") is None
+        await pause(deployment, config.routes, False)
+        await until(lambda: synced.london.title("a.txt") == "later")
 
 
 async def test_a_backlog_stops_too(synced, console):
