@@ -11,7 +11,7 @@ from bothways.connectors.base import Connector, Writable
 from bothways.connectors.gather import alongside, both, together
 from bothways.errors import ConfigError, Flaky, Halted, NameTaken
 from bothways.fingerprints import INHERIT, fingerprints, narrowed, permission_fields, refs_in
-from bothways.lenses.selection import MARKER
+from bothways.lenses.selection import MARKER, SITE
 from bothways.nodes import FOLDER, Node, Stamp
 from bothways.routes import End
 from bothways.tables.records import Feed, Tracking
@@ -52,8 +52,8 @@ async def _meet(ctx: Context, systems: Sequence[Connector]) -> tuple[list[str], 
     return await both(identities, together(system.locate(end.path) for system, end in places))
 
 
-async def check_place(end: End) -> None:
-    """Of a root that is missing. Raises ConfigError if the folders that it lacks above it should not be made."""
+async def check_place(end: End, original: Node) -> None:
+    """Of a root that is missing. Raises ConfigError if it, or a folder that it lacks above it, should not be made."""
     above, missing = end.path.rpartition("/")[0], ""
     while (found := await end.system.locate(above or "/")) is None and above:
         above, _, missing = above.rpartition("/")
@@ -61,6 +61,8 @@ async def check_place(end: End) -> None:
         raise ConfigError(f"{end.system.name}:{above} is a document, so no folder can be made in it.")
     if found and missing and found.type == SITES:
         raise ConfigError(f"{end} is in the site {missing}, which does not exist. Create it, or sync the whole site.")
+    if found and found.type == SITES and original.type != SITE:
+        raise ConfigError(f"{end} would be a plain folder among the sites. Create the site, and name a folder in it.")
     if found and not above and (first := end.path.split("/")[1]).casefold() == found.name.casefold() and missing:
         meant = end.path.removeprefix(f"/{first}")
         raise ConfigError(f'{end} does not exist, as / is {found.name} already. Write "{end.system.name}:{meant}".')
@@ -73,8 +75,8 @@ async def _make(ctx: Context, side: int, original: Node) -> Node:
     # Preparing is safe to race, so it need not wait for a lease that was free just now.
     early = [] if ctx.lease.rival else [ctx.make_ready(side, system)]
     parent = await alongside(system.locate(path.rpartition("/")[0] or "/"), ctx.lease.contend(), *early)
-    if not (parent and parent.folder):
-        await check_place(ctx.route.ends[side])
+    if not (parent and parent.folder) or parent.type == SITES:
+        await check_place(ctx.route.ends[side], original)
     writer = await ctx.writer(side)
     properties = {name: value for name, value in original.properties.items() if not any(refs_in(value))}
     root = replace(

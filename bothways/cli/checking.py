@@ -14,6 +14,7 @@ from bothways.cli.options import Options
 from bothways.connectors.base import Connector, Finding
 from bothways.connectors.sink import Sink
 from bothways.errors import BothwaysError, ConfigError
+from bothways.nodes import Node
 from bothways.operations.previewing import model_findings
 from bothways.routes import End, Route
 from bothways.settings import Config, load
@@ -67,9 +68,9 @@ async def _check_system(system: Connector, writing: bool) -> list[Finding]:
     return await system.check(writing)
 
 
-async def _check_new(end: End) -> tuple[bool, str]:
+async def _check_new(end: End, original: Node) -> tuple[bool, str]:
     try:
-        await check_place(end)
+        await check_place(end, original)
     except ConfigError as error:
         return False, str(error)
     return True, "will be created by the first sync"
@@ -82,7 +83,7 @@ async def _check_route(route: Route) -> list[Finding]:
         if root:
             ok, detail = root.folder, "folder found" if root.folder else "is a document. Name a folder instead."
         elif other and end.writable:
-            ok, detail = await _check_new(end)
+            ok, detail = await _check_new(end, other)
         else:
             ok, detail = False, "no such folder. Create it, or mend the path. In Alfresco, / is Company Home."
         if isinstance(end.system, Sink):

@@ -121,8 +121,8 @@ async def find_roots(route: Route) -> tuple[Context, list[Node | None]]:
             raise ConfigError(f"{end} is a document. Name a folder in the route {route.name}.")
         if root is None and (other is None or not end.writable):
             raise ConfigError(f"{end}: no such folder. Create it, or mend the route {route.name}.")
-        if root is None:
-            await check_place(end)
+        if root is None and other:
+            await check_place(end, other)
     ctx = Context(route, time.time)
     first, second = (root.id if root else "" for root in roots)
     ctx.bind((first, second))

@@ -61,6 +61,7 @@ async def test_a_route_without_any_root_is_a_config_mistake(world):
     ("path", "message"),
     [
         ("/Sites/plans/documentLibrary", "the site plans, which does not exist"),
+        ("/Sites/plans", "a plain folder among the sites"),
         ("/company home/Shared/New", 'Write "london:/Shared/New"'),
     ],
 )
@@ -69,7 +70,7 @@ async def test_a_root_is_not_made_where_it_cannot_be_meant(world, path, message)
     for command in ("check", "plan", "sync"):
         result = await world.cli(command, status=2)
         assert message in " ".join((result.out + result.err).split())
-    assert world.london.sim.view.at(path.rpartition("/")[0]) is None
+    assert world.london.sim.view.at("/".join(path.split("/")[:3])) is None
 
 
 async def test_init_writes_a_config_that_asks_for_its_passwords(world):
