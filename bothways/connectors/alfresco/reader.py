@@ -248,7 +248,7 @@ def _fits_a_path(name: str) -> bool:
 
 def _completed(node: Node, row: Row) -> Node:
     """REST's node, with what only the feed shows."""
-    node = replace(node, acl=row.node and row.node.acl)
+    node = replace(node, acl=row.node.acl if row.node else None)
     if row.node and shapes.same_revision(row.node, node):
         content = node.content._replace(token=row.node.content.token)
         return replace(node, watch=row.watch, content=content, translations=row.node.translations)
