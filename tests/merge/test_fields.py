@@ -1,6 +1,7 @@
 """The merge rules, for all small inputs that Hypothesis can think of."""
 
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,7 +57,8 @@ def test_rival_permissions_end_at_the_stricter(base, here, there, winner):
 
 def test_strictness_runs_from_a_deny_through_nothing_to_full_control():
     order = [(("Consumer", False),), None, *(((role, True),) for role in ("Consumer", "Editor", "Coordinator"))]
-    assert sorted(order[::-1], key=lambda value: openness("acl/ann", value)) == order
+    ranks = [openness("acl/ann", value) for value in order]
+    assert all(stricter < wider for stricter, wider in pairwise(ranks))
 
 
 def test_a_value_that_names_an_unlinked_node_waits():
