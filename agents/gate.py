@@ -68,8 +68,9 @@ async def _decide(ctx: Context, out: Outbox, gate: Gate) -> None:
         if gate.at_least < enough:
             here, there = ctx.systems[side].name, ctx.systems[1 - side].name
             undo = "leaves them there" if ctx.outlet else "brings them back"
+            earlier = f" with the {gate.recent:,} just before them" if gate.recent else ""
             gate.held = (
-                f"were deleted on {there}, which takes more than half of the route. {here} still has them: "
+                f"were deleted on {there}, which{earlier} takes more than half of the route. {here} still has them: "
                 f"`bothways approve` deletes them there too, and `bothways approve --undo` {undo}."
             )
             return

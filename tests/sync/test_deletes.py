@@ -59,7 +59,7 @@ def test_deleting_in_instalments_is_held_too(world, a, b):
         for path in FILES[start : start + 10]:
             a.delete(path)
         world.settle()
-    assert held(world)
+    assert held(world) and "with the 20 just before them" in "".join(world.reasons(Status.HELD))
     assert len(b.files()) == 11
 
 
