@@ -28,7 +28,7 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
     while True:
         writes = ctx.writes
         await host.ask(key, encode(Poll(walk=walked_at != writes)))
-        if (tracker := await anext(flag async for _, flag in host.flags(key))).status == Status.STANDBY:
+        if (tracker := await _flag(host, key)).status == Status.STANDBY:
             # Only a renewal shows that the other install is alive. A dead one's lease is waited out.
             before, rival = rival, ctx.lease.rival
             if before and rival and before.ends and rival.ends not in (None, before.ends):
@@ -42,7 +42,7 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
         walked_at = writes
         await host.idle(route)
         found = {flag.status: flag async for _, flag in host.flags(f"{route}/".encode())}
-        tracker = await anext(flag async for _, flag in host.flags(key))
+        tracker = await _flag(host, key)
         if Status.HALTED in found or tracker.status == Status.OFFLINE:
             if (failures := failures + 1) >= _TRIES or tracker.status == Status.HALTED:
                 return found.get(Status.HALTED, tracker)
@@ -54,3 +54,10 @@ async def until_quiet(host: Embedded, route: str) -> Flag | None:
             await asyncio.sleep(_PAUSE)
         elif ctx.writes == writes and tracker.status != Status.STANDBY:
             return None
+
+
+async def _flag(host: Embedded, key: bytes) -> Flag:
+    """The tracker has none if its very first event raised, and the host parked that."""
+    async for _, flag in host.flags(key):
+        return flag
+    return Flag(Status.HALTED, "the route could not start; `bothways parked` shows why")
