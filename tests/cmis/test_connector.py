@@ -201,6 +201,24 @@ async def test_without_access_lists_nothing_is_public(connect, ecm):
     assert (await connect(permissions=False).locate(ecm.top)).permissions == INHERITED
 
 
+class AsAlfresco(httpx.AsyncHTTPTransport):
+    async def handle_async_request(self, request):
+        answer = await super().handle_async_request(request)
+        if request.url.params:
+            return answer
+        await answer.aread()
+        return httpx.Response(200, json={id: info | {"vendorName": "Alfresco"} for id, info in answer.json().items()})
+
+
+async def test_an_alfresco_is_refused_as_it_hides_its_denies(connect, ecm):
+    system = connect(AsAlfresco())
+    for _ in range(2):
+        with pytest.raises(Unavailable, match="shows no denies"):
+            await system.locate(ecm.top)
+    assert [each.ok for each in await system.check(False)] == [False]
+    assert await connect(AsAlfresco(), ignore_denies=True).locate(ecm.top)
+
+
 async def test_a_wrong_address_says_what_to_mend(connect, server):
     for wrong, advice in (({"url": server.url + "s"}, "browser binding"), ({"repository": "B2"}, "has: A1")):
         with pytest.raises(Unavailable, match=advice):

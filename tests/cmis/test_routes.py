@@ -33,7 +33,7 @@ def ecm(request, server):
 @pytest.fixture
 async def site(ecm, tmp_path):
     async with open_site(tmp_path, SimpleNamespace(url=""), bool(REAL)) as opened:
-        opened.index = {"type": "cmis", "url": ecm.url} | ecm.login
+        opened.index = {"type": "cmis", "url": ecm.url, "ignore_denies": True} | ecm.login
         opened.route = {"between": [opened.route["from"], f"search:{ecm.top}"], "poll": 0.1, "walk": 1, "lease": 15}
         yield opened
 

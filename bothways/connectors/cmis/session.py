@@ -52,6 +52,7 @@ class Session(BasicSession):
     ) -> None:
         super().__init__(name, settings, clock, transport)
         self._repository = settings.repository
+        self._needs_denies = settings.permissions and not settings.ignore_denies
         self._info: Json | None = None
 
     async def probe(self) -> None:
@@ -65,11 +66,17 @@ class Session(BasicSession):
             ) from None
         if not (self._repository in found if self._repository else len(found) == 1):
             raise self.http.outage(f"set `repository` to one of those that it has: {', '.join(found) or 'none'}")
-        self._info = info = found[self._repository or next(iter(found))]
+        info = found[self._repository or next(iter(found))]
+        if self._needs_denies and info.get("vendorName") == "Alfresco":
+            raise self.http.outage(
+                "it is an Alfresco, whose CMIS shows no denies, so a copy could be read by someone who is denied there."
+                " Use `type: alfresco`, or set `ignore_denies: true`"
+            )
         # A server behind a proxy may name itself otherwise, and the login must go to no other address than `url`.
         scheme, host, port = _origin(self.url)
         for key in ("rootFolderUrl", "repositoryUrl"):
             info[key] = str(httpx.URL(info[key]).copy_with(scheme=scheme, host=host, port=port))
+        self._info = info
 
     async def info(self, fresh: bool = False) -> Json:
         if fresh or self._info is None:

@@ -14,6 +14,7 @@ class CmisSettings(BasicSettings):
         "auto", description="How changes are found. `auto` takes the change log, unless it is known to be a dummy."
     )
     permissions: bool = Field(True, description="With `false`, it counts as a place without permissions.")
+    ignore_denies: bool = Field(False, description="With `true`, an Alfresco is accepted, though it shows no denies.")
     trash: str = Field(
         "/Bothways trash", pattern="^(/[^/]+)+$", description="The folder that deleted nodes are moved to."
     )
