@@ -128,3 +128,16 @@ async def test_an_administrator_mends_things_by_keyboard(synced, page):
         await expect(page.get_by_role("listitem").filter(has_text="deletes approved: 31")).to_be_visible()
         await fits(page, "log")
     await expect(page.get_by_text("Bothways does not answer")).to_be_visible()
+
+
+async def test_no_two_lines_of_the_diagram_share_an_end(synced, page):
+    pairs = ["ab", "ac", "ca", "cd", "bd", "bc", "dd"]
+    routes = [{"route": pair, "systems": list(pair), "health": "in step", "directions": []} for pair in pairs]
+    draw = """async (routes) => {
+        const lines = (await import("./static/diagram.js")).diagram({ routes }).querySelectorAll(".line");
+        return [...lines].flatMap((line) => line.getAttribute("d").match(/(?<=^M)[^C]+|\\S+ \\S+$/g));
+    }"""
+    synced.configure(console=SETTINGS)
+    async with serving(synced, "run") as console:
+        await page.goto(console.url)
+        assert len(set(await page.evaluate(draw, routes))) == 2 * len(routes)

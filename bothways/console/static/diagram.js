@@ -21,14 +21,23 @@ function columns(routes) {
   return used.map((at) => [...column.keys()].filter((name) => column.get(name) === at));
 }
 
-function edge(route, state, [from, to], lane) {
+/** Each end of a line has its own height on its side of the box, or it would seem to own another line's arrowhead. */
+function anchors(lines) {
+  const ends = lines.flatMap(({ ends: [from, to], lane }) => [{ own: from, other: to, lane }, { own: to, other: from, lane }]);
+  for (const side of Map.groupBy(ends, ({ own, other }) => `${own.x} ${own.y} ${other.x < own.x}`).values()) {
+    const step = Math.min(24, (HIGH - 8) / side.length);
+    side.sort((a, b) => a.other.y - b.other.y || a.lane - b.lane);
+    side.forEach((end, at) => (end.y = end.own.y + (at - (side.length - 1) / 2) * step));
+  }
+  return lines.map((_, at) => [ends[2 * at].y, ends[2 * at + 1].y]);
+}
+
+function edge({ route, ends: [from, to], lane }, [y1, y2], state) {
   const { box, letters, terse } = sizes();
   // Between two systems of one column, or within one system, the route loops out to the right.
   const loop = from.x === to.x;
   const way = to.x < from.x ? -1 : 1;
   const [x1, x2] = [from.x + way * (box / 2 + 6), to.x + (loop ? 1 : -way) * (box / 2 + 6)];
-  const shift = from === to ? 12 : 0;
-  const [y1, y2] = [from.y + lane * 12 - shift, to.y + lane * 12 + shift];
   const [middle, bend] = [loop ? x1 + 130 : (x1 + x2) / 2, lane * LANE];
   const head = (x, y, towards) => h("path.head", { d: `M${x} ${y}l${-9 * towards} -5v10z` });
   const flowing = route.directions.some((each) => each.rate > 0);
@@ -57,7 +66,8 @@ export function diagram(state) {
   const ends = (route) => route.systems.map((name) => places.get(name));
   const loops = state.routes.map(ends).some(([from, to]) => from.x === to.x);
   const width = box + 4 + (grid.length - 1) * gap + (loops ? 230 : 0);
-  const edges = [...pairs.values()].map((routes) => routes.map((route, at) => edge(route, state, ends(route), at - (routes.length - 1) / 2)));
+  const lines = [...pairs.values()].flatMap((routes) => routes.map((route, at) => ({ route, ends: ends(route), lane: at - (routes.length - 1) / 2 })));
+  const edges = anchors(lines).map((heights, at) => edge(lines[at], heights, state));
   const boxes = [...places].map(([name, { x, y }]) =>
     h("g.system", h("rect", { x: x - box / 2, y: y - HIGH / 2, width: box, height: HIGH, rx: 10 }), h("text", { x, y }, short(name, letters))),
   );
