@@ -57,7 +57,7 @@ function conflict({ id, route, path, field, edits, settled, no_choice }) {
 
 export async function conflicts(state, query) {
   const page = await get("conflicts", query);
-  const question = (route) => `The winners of all conflicts in ${route} stay. Losing values are forgotten; losing content stays in the version history.`;
+  const question = (route) => `The winners of all conflicts in ${route} stay. Losing values are forgotten; losing content stays in the version history, or among the replaced files.`;
   const dismiss = ({ route }) => confirmed("Accept the winners", question(route), "dismiss", { route });
   const detail = `${count(page.total, "conflict")}, settled by rule. Both sides have the winner; the loser is kept here.`;
   return [
