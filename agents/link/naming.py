@@ -81,7 +81,8 @@ async def give_up_name(v: Visit, name: str) -> None:
         for side in sides:
             await v.guard(side)
         name, renamed = v.node(sides[0]).name, _tagged(v.node(sides[0]), v.name(sides[0]))
-        v.report_conflict("name clash", 1 - sides[0], (name, renamed) if sides[0] else (renamed, name))
+        for old in dict.fromkeys(v.node(side).name for side in sides):  # the two may differ in letter case
+            v.report_conflict("name clash", 1 - sides[0], (old, renamed) if sides[0] else (renamed, old))
         await _rename(v, sides, renamed)
         if v.link.linked and not v.ctx.writable(0):
             v.link.sides[1].base[NAME] = fingerprint(renamed)  # it cannot travel, and is no user's edit
