@@ -173,9 +173,11 @@ def _take_in(v: Visit, event: object) -> bool | None:
             ends.sever(v, event.pair)
             if event.back:
                 ends.note_return(v, event.pair)
-        case Claim():
-            # One from the node that has since become our copy is void.
-            return not (event.single and event.single == link.sides[1 - event.side].id)
+        case Claim() if event.single and event.single == link.sides[1 - event.side].id:
+            # One from the node that has become our copy is void. Its key may have lost its Forward, and be waiting.
+            if event.side == link.origin:
+                v.out.send(event.claimant, Point(v.out.key, event.single, link.life))
+            return False
         case events.Verdict():
             link.twin = link.stamped = None
             return True if event.give_up or event.kept or link.tries < BUSY_TRIES else None
