@@ -149,6 +149,10 @@ class History:
         changed = [id for id in before | after if before.get(id) != after.get(id)]
         changes = [Change(self.clock(), side, by, before.get(id), after.get(id)) for id in changed]
         self.log += changes
+        for change in changes if by == SYNC else ():
+            # It has gone from the root but not to the trashcan: it was moved into a folder that had left.
+            if change.after is None and (node := simulator.view.node(change.node.id)) and not node.trashed:
+                self.strays.append((change.time, side, node.id))
         before.clear()
         before.update(after)
         return changes
