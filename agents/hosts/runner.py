@@ -23,6 +23,7 @@ JOB_BYTES = 256  # what holding an event costs beyond its own bytes
 MAX_WAKES = 2_000
 # A wake that raised is tried again, or one fault would end a key's polling for good.
 REWAKE_SECONDS = 30.0
+CLEAN_UP_SECONDS = 3.0
 
 log = logging.getLogger(__name__)
 Place = TypeVar("Place")
@@ -119,7 +120,10 @@ class Runner(Generic[Place]):
         if self._tasks and grace:
             await asyncio.wait(self._tasks.values(), timeout=grace)
         self.cancel()
-        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        # A handler's clean-up, such as lifting a lock, may itself wait for a silent server.
+        while late := [task for task in self._tasks.values() if not task.done()]:
+            for task in (await asyncio.wait(late, timeout=CLEAN_UP_SECONDS))[1]:
+                task.cancel()
 
     def cancel(self) -> None:
         self._stopping = True

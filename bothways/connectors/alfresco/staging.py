@@ -19,6 +19,7 @@ from bothways.nodes import Permissions
 
 T = TypeVar("T")
 
+LAST_SWEEP_SECONDS = 3
 PRIVATE = write_permissions(Permissions(inherit=False))
 
 
@@ -45,8 +46,10 @@ class Staging:
 
     async def close(self) -> None:
         if self._littered:
-            with contextlib.suppress(BothwaysError):
-                await self.sweep(self._prefix)
+            # A silent server must not hold up the exit. The next start sweeps too.
+            with contextlib.suppress(BothwaysError, TimeoutError):
+                async with asyncio.timeout(LAST_SWEEP_SECONDS):
+                    await self.sweep(self._prefix)
 
     async def prepare(self) -> None:
         await self.sweep()
