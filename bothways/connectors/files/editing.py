@@ -128,10 +128,13 @@ class Editor:
 
     def write(self, node: Node, chunks: Iterable[bytes], size: int) -> Node:
         store = self._store
-        with self._staged(self._index.path(self._live(node))[:-1], chunks, size) as part, self._index.shared():
+        # The folder may be renamed meanwhile. On some stores, an upload under the old name would revive it.
+        at_top = store.flat or store.makes_folders
+        folder = () if at_top else self._index.path(self._live(node))[:-1]
+        with self._staged(folder, chunks, size) as part, self._index.shared():
             row = self._live(node)
             path = self._index.path(row)
-            part = (*path[:-1], part[-1])  # its folder may have been renamed meanwhile
+            part = part if at_top else (*path[:-1], part[-1])
             same = row.token == node.content.token and agrees(row, store.stat(path))
             if same and row.size:
                 store.copy(path, (*shelf(store, "replaced"), row.disk), row.size)

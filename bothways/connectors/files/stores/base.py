@@ -37,6 +37,8 @@ class Store(ABC):
 
     # True for object stores: a file appears whole or not at all, and a folder is only the start of some names.
     flat = False
+    # True where writing a file may make the folders that its path lacks.
+    makes_folders = False
 
     def __init__(self, settings: FilesSettings) -> None:
         self.settings = settings

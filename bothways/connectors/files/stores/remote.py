@@ -139,7 +139,8 @@ class Remote(Store):
 
     def put(self, path: Steps, chunks: Iterable[bytes], size: int, modified: int = 0) -> None:
         with self._fs() as fs:
-            if size <= _LARGEST_PIPED:
+            # Over SFTP, piping would make a folder again that has just been renamed.
+            if self.flat and size <= _LARGEST_PIPED:
                 fs.pipe_file(self._path(path), b"".join(chunks))
                 return
             with fs.open(self._path(path), "wb") as file:

@@ -49,6 +49,8 @@ def _item(response: ElementTree.Element) -> Item:
 
 
 class WebDav(Store):
+    makes_folders = True  # against the standard, as rclone's server does
+
     @cached_property
     def _http(self) -> httpx.Client:
         settings = self.settings
