@@ -8,7 +8,7 @@ from bothways.connectors.sink import veiled
 from bothways.connectors.solr import Solr, schema
 from bothways.connectors.solr.client import Json, Params, Refusal
 from bothways.connectors.solr.settings import SolrRules
-from bothways.errors import ConfigError
+from bothways.errors import ConfigError, Unavailable
 from bothways.routes import Route
 from bothways.search.queries import BadQuery, Query
 from bothways.search.security import security_filter
@@ -68,7 +68,10 @@ class Searcher:
             answer = await self._ask(person, query.words, query.parameters(self._exact) | {"fl": self._shown})
         except Refusal as refusal:
             # Solr's reason stays out of it, as it may quote the filter.
-            await self._ask(person, "*:*", {"rows": 0})
+            try:
+                await self._ask(person, "*:*", {"rows": 0})
+            except Refusal as plain:  # as while a node's replica of the permissions recovers
+                raise Unavailable(f"{self.solr.name} answers no search at present; its log says why") from plain
             raise BadQuery("The index cannot answer that question. Try fewer or plainer words.") from refusal
         hits = answer["response"]["docs"]
         await self._veil(person, hits)

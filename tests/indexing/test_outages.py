@@ -10,6 +10,16 @@ from tests.indexing.conftest import open_site
 from tests.solr import SolrServer
 
 
+async def searchable(site):
+    """A node that has come back takes writes before its replica of the permissions can serve a search."""
+    async with asyncio.timeout(120):
+        while True:
+            try:
+                return await site.search()
+            except Unavailable:
+                await asyncio.sleep(1)
+
+
 async def suffer(site, server, end):
     """Edit while `server` is down, and then bring it back."""
     for number in range(10):
@@ -36,6 +46,7 @@ async def suffer(site, server, end):
                 assert not now & {Status.PARKED, Status.HALTED}
                 await asyncio.sleep(0.2)
     await site.sync()
+    await searchable(site)
     assert await site.found() == await site.found(q="meanwhile") == [f"{number}.txt" for number in range(1, 10)]
 
 
