@@ -106,7 +106,7 @@ class Editor:
             raise Rejected(f"{self._session.name} did not take the access list that was sent")
         if aces:
             await self._securing.complete(found)
-            return await self.present(found.id, found.object)
+            return await self._reader.find(found.id, found.object) or found  # it may be a folder of the trash
         return found
 
     async def find_copy(self, route: str, origin: str) -> str | None:
