@@ -14,6 +14,18 @@ from tests.jcr.test_reading import REFERENCEABLE
 each_feed = pytest.mark.parametrize("feed", ["auto", "journal", "subscription"])
 
 
+@pytest.fixture(autouse=True)
+def dispatched(monkeypatch):
+    """Jackrabbit hands events to subscriptions on another thread, just after it has answered the save."""
+    hear = feeds.Subscription.hear
+
+    async def after_a_moment(self, cursor):
+        await asyncio.sleep(0.3)
+        return await hear(self, cursor)
+
+    monkeypatch.setattr(feeds.Subscription, "hear", after_a_moment)
+
+
 async def now(system):
     return (await system.poll(None)).cursor
 

@@ -21,6 +21,8 @@ from bothways.errors import BothwaysError, NoFeed
 FULL_PAGE = 10_000
 _LIFETIME, _KEPT_EVENTS = 600, 100_000
 _FAR_FUTURE = 1 << 46
+# A subscription dates a save some milliseconds later than the journal does. More than this counts as a gap.
+_DATES_APART = 1000
 
 
 class Heard(NamedTuple):
@@ -97,7 +99,7 @@ class Journal:
             # A journal that is kept in memory comes back empty, and says nothing of it.
             if not last:
                 recheck = True
-            elif not any(save.date == last for save in (await self._page(last - 1))[0]):
+            elif not any(save.date <= last for save in (await self._page(last - _DATES_APART))[0]):
                 gap, last = f"the journal of {self._session.name} has lost its history", 0
         saves, full, now = await self._page(after)
         seen = set(cursor["seen"])
