@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from bothways.connectors.solr.client import Client
 from bothways.connectors.solr.extracting import Extractor
@@ -19,8 +20,10 @@ class Index:
     def __init__(self, client: Client) -> None:
         self.client, self.provision, self.extractor = client, Provision(client), Extractor()
         settings = client.settings
-        self.documents = Writer(client, settings.collection, self._confirm_up)
-        self.acls = Writer(client, settings.acl_collection, self._confirm_up) if settings.acl_collection else None
+        self._cloud: bool | None = None
+        writer = partial(Writer, client, confirm_up=self._confirm_up, is_cloud=self._is_cloud)
+        self.documents = writer(settings.collection)
+        self.acls = writer(settings.acl_collection) if settings.acl_collection else None
         self.writers = [self.documents, *filter(None, [self.acls])]
         # All that the config has, whether or not this process runs them.
         self.routes: set[str] = set()
@@ -66,6 +69,11 @@ class Index:
             for route, count in zip(pairs[::2], pairs[1::2], strict=True)
             if route not in self.routes
         ]
+
+    async def _is_cloud(self) -> bool:
+        if self._cloud is None:
+            self._cloud = is_cloud(await self.provision.server())
+        return self._cloud
 
     async def _confirm_up(self) -> None:
         if is_cloud(await self.provision.server()):

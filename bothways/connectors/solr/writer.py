@@ -26,7 +26,14 @@ class _Write:
 class Writer:
     """`confirm_up` raises Unavailable unless every shard can be written."""
 
-    def __init__(self, client: Client, collection: str, confirm_up: Callable[[], Awaitable[object]]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        collection: str,
+        confirm_up: Callable[[], Awaitable[object]],
+        is_cloud: Callable[[], Awaitable[bool]],
+    ) -> None:
+        self._is_cloud = is_cloud
         self._client, self.collection, self._confirm_up = client, collection, confirm_up
         self._writes: Gatherer[_Write, None] = Gatherer(
             self._send, size=BATCH, lanes=2, weigh=lambda write: write.size, weight=BATCH_CHARACTERS
@@ -85,9 +92,22 @@ class Writer:
             if errors.keys() - {write.document["id"] for write in writes}:
                 raise Flaky(f"{self._client.name}: {next(iter(errors.values()))[:500]}")
             fates |= {write: self._fate(errors[id]) for write in writes if (id := write.document["id"]) in errors}
+        if await self._is_cloud():
+            fates |= await self._dropped([write for write, fate in fates.items() if fate is None])
         if any(isinstance(fate, Flaky) for fate in fates.values()):
             await self._confirm_up()
         return fates
+
+    async def _dropped(self, writes: list[_Write]) -> dict[_Write, BaseException]:
+        """Until a cloud notices that a node has died, it answers 200 for documents that it could not pass on."""
+        if not writes:
+            return {}
+        held = await self._client.get(self.collection, [write.document["id"] for write in writes], "serial")
+        return {
+            write: self._client.outage(f"a shard of {self.collection} did not take a write")
+            for write in writes
+            if held.get(write.document["id"], {}).get("serial", -1) < write.document["serial"]
+        }
 
     def _fate(self, message: str) -> BaseException:
         said = message if len(message) < 700 else f"{message[:400]} … {message[-300:]}"
