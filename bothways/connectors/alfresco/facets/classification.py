@@ -1,5 +1,6 @@
 """Tags as `tag/NAME` and categories as `category/PATH`. Their ids mean nothing on another server."""
 
+from abc import abstractmethod
 from urllib.parse import quote
 
 from bothways.connectors.alfresco.facets.base import Extras, Facet, in_turn, item_name
@@ -8,11 +9,16 @@ from bothways.errors import Rejected
 from bothways.nodes import Node
 
 
-class Tags(Facet):
-    kinds = ("tag",)
+class _Classification(Facet):
+    """Names that a node has or lacks, each removed by its id."""
 
-    async def _ids(self, node: Node) -> dict[str, str]:
-        return {f"tag/{entry['tag']}": entry["id"] async for entry in self._session.entries(node_path(node.id, "tags"))}
+    endpoint: str
+
+    @abstractmethod
+    async def _ids(self, node: Node) -> dict[str, str]: ...
+
+    @abstractmethod
+    async def _add(self, node: Node, name: str, /) -> None: ...
 
     async def read(self, node: Node) -> Extras:
         return dict.fromkeys(await self._ids(node), True)
@@ -21,8 +27,16 @@ class Tags(Facet):
         if None in changes.values():
             for key, id in (await self._ids(node)).items():
                 if key in changes and changes[key] is None:
-                    await self._session.delete(node_path(node.id, "tags", id))
+                    await self._session.delete(node_path(node.id, self.endpoint, id))
         await in_turn(self._add(node, item_name(key)) for key, wanted in changes.items() if wanted)
+
+
+class Tags(_Classification):
+    kinds = ("tag",)
+    endpoint = "tags"
+
+    async def _ids(self, node: Node) -> dict[str, str]:
+        return {f"tag/{entry['tag']}": entry["id"] async for entry in self._session.entries(node_path(node.id, "tags"))}
 
     async def _add(self, node: Node, tag: str) -> None:
         if node.type.startswith("fm:"):  # REST will not tag a forum's topics, though Share does
@@ -32,24 +46,15 @@ class Tags(Facet):
             await self._session.call("POST", node_path(node.id, "tags"), json={"tag": tag})
 
 
-class Categories(Facet):
+class Categories(_Classification):
     kinds = ("category",)
+    endpoint = "category-links"
 
     async def _ids(self, node: Node) -> dict[str, str]:
         entries = self._session.entries(node_path(node.id, "category-links"), include="path")
         return {f"category/{_path(entry)}": entry["id"] async for entry in entries}
 
-    async def read(self, node: Node) -> Extras:
-        return dict.fromkeys(await self._ids(node), True)
-
-    async def write(self, node: Node, changes: Extras) -> None:
-        if None in changes.values():
-            for key, id in (await self._ids(node)).items():
-                if key in changes and changes[key] is None:
-                    await self._session.delete(node_path(node.id, "category-links", id))
-        await in_turn(self._link(node, item_name(key)) for key, wanted in changes.items() if wanted)
-
-    async def _link(self, node: Node, path: str) -> None:
+    async def _add(self, node: Node, path: str) -> None:
         body = {"categoryId": await self.provide(path)}
         await self._session.call("POST", node_path(node.id, "category-links"), json=body)
 
